@@ -1,0 +1,1 @@
+"""One slide's state, on disk."""

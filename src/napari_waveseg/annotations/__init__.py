@@ -1,0 +1,1 @@
+"""Regions, tracing, edits and annotation file formats."""

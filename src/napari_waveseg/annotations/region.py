@@ -1,0 +1,41 @@
+"""An outlined piece of tissue, and a file's worth of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import shapely
+
+TUMOUR = "Tumor"
+"""The class of the model's regions, spelt as QuPath's built-in class is."""
+
+Source = Literal["model", "corrected", "user"]
+Status = Literal["unreviewed", "accepted"]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Region:
+    polygon: shapely.Polygon
+    """Valid, in level-0 pixels."""
+    label: str = TUMOUR
+    """The class; empty for an outline that has none."""
+    note: str = ""
+    source: Source = "model"
+    """Who drew it: the model, the model and then the user, or the user alone."""
+    status: Status = "unreviewed"
+    measurements: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Annotations:
+    regions: list[Region]
+    provenance: Mapping[str, str] = field(default_factory=dict)
+    """What made the outlines (model, organ, target, settings, version); empty for other tools' files."""
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """How many shapes of each kind were left out because they have no area."""
+
+
+def polygons_of(geometry: shapely.Geometry) -> list[shapely.Polygon]:
+    """The polygons in any geometry or array of them, without the lines and points that overlays leave."""
+    parts = shapely.get_parts(shapely.get_parts(geometry))
+    return list(parts[shapely.area(parts) > 0])

@@ -1,0 +1,61 @@
+"""From a field of scores to polygons, a block at a time."""
+
+from collections.abc import Callable, Iterable
+
+import contourpy
+import numpy as np
+import shapely
+
+from napari_waveseg.annotations.region import polygons_of
+from napari_waveseg.arrays import Array, Box
+
+
+def trace(read: Callable[[Box], Array], blocks: Iterable[Box], threshold: float) -> list[shapely.Polygon]:
+    """Outlines where the scores exceed the threshold, interpolated between pixel centres.
+
+    `blocks` are disjoint boxes outside which nothing exceeds it, and `read` serves any box.
+    Coordinates are those of the grid's pixel corners. Regions that span blocks come out whole.
+    """
+    whole: list[shapely.Polygon] = []
+    cut: list[shapely.Polygon] = []
+    for block in blocks:
+        # One more row and column, so that neighbouring blocks meet along a line of pixel centres.
+        box = Box(block.left, block.top, block.right + 1, block.bottom + 1)
+        polygons = _contours(read(box), threshold, box)
+        left, top, right, bottom = shapely.bounds(polygons).reshape(-1, 4).T - 0.5
+        at_seam = (left <= box.left) | (top <= box.top) | (right >= block.right) | (bottom >= block.bottom)
+        whole.extend(polygons[~at_seam])
+        cut.extend(polygons[at_seam])
+    return whole + polygons_of(shapely.disjoint_subset_union_all(cut))
+
+
+def _contours(scores: Array, threshold: float, box: Box) -> Array:
+    above = scores > threshold
+    rows, columns = np.flatnonzero(above.any(axis=1)), np.flatnonzero(above.any(axis=0))
+    if not len(rows):
+        return np.empty(0, object)
+    used = (
+        Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
+        .grow(1)
+        .clip(Box.of(scores))
+    )
+    # A score exactly at the threshold would pinch a ring against itself.
+    excess = scores[used.slices].astype(np.float64) - threshold
+    excess = np.where(above[used.slices], np.maximum(excess, 1e-4), np.minimum(excess, -1e-4))
+    generator = contourpy.contour_generator(
+        np.arange(used.left, used.right) + box.left + 0.5,
+        np.arange(used.top, used.bottom) + box.top + 0.5,
+        excess,
+        fill_type=contourpy.FillType.ChunkCombinedOffsetOffset,
+    )
+    (points,), (rings,), (outers,) = generator.filled(0, np.inf)  # type: ignore[misc]
+    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, outers))
+    # Both sides of a seam must round its crossing alike for the halves to join.
+    return shapely.transform(polygons, lambda xy: xy.round(7))
+
+
+def trace_pixels(mask: Array) -> list[shapely.Polygon]:
+    """A mask's exact outline, along the pixels' edges."""
+    rows, columns = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
+    runs = shapely.box(columns[::2], rows[::2], columns[1::2], rows[::2] + 1)
+    return polygons_of(shapely.simplify(shapely.union_all(runs), 0))

@@ -1,0 +1,1 @@
+"""Work over many slides: manifests, batches, evaluation and tuning."""

@@ -1,0 +1,52 @@
+"""Errors whose message is one plain sentence, fit to show to a user."""
+
+
+class WavesegError(Exception):
+    """Bad input or a refused request; the message names the file and the cause."""
+
+
+class SlideError(WavesegError):
+    """A slide cannot be opened or segmented."""
+
+
+class UnknownPixelSizeError(SlideError):
+    """The work needs a pixel size that neither the file nor the user has given."""
+
+
+class UnreadableRegionError(SlideError):
+    """Part of an open slide cannot be decoded."""
+
+
+class AnnotationError(WavesegError):
+    """An annotation file cannot be read or used."""
+
+
+class ModelError(WavesegError):
+    """A model cannot be loaded or run."""
+
+
+class SettingsError(WavesegError):
+    """An option has a value that cannot be used."""
+
+
+class AnalysisError(WavesegError):
+    """An analysis cannot be opened, changed or exported."""
+
+
+class ManifestError(WavesegError):
+    """A manifest cannot be read."""
+
+
+class ExportError(WavesegError):
+    """A file cannot be written."""
+
+
+def explain(error: BaseException) -> str:
+    """One line for any failure."""
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    elif isinstance(error, WavesegError):
+        text = str(error)
+    else:
+        text = f"Unexpected {type(error).__name__}: {error}"
+    return " ".join(text.split())

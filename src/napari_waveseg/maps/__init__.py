@@ -1,0 +1,1 @@
+"""The chunked store of probabilities."""

@@ -1,0 +1,1 @@
+"""Scores, measurements, line profiles and the weight search."""

@@ -1,0 +1,1 @@
+"""Recipes, networks, the model file and the runtimes."""

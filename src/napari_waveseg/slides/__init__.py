@@ -1,0 +1,1 @@
+"""Slide readers, the pyramid, the tissue mask and the synthetic slide."""

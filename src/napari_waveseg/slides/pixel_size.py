@@ -1,0 +1,39 @@
+"""The physical size of a pixel."""
+
+import math
+from typing import NamedTuple
+
+from napari_waveseg.errors import SettingsError
+
+# Light microscopes lie well inside this range; printer resolutions and unit mix-ups lie outside it.
+SMALLEST_MPP, LARGEST_MPP = 0.05, 20.0
+
+
+class PixelSize(NamedTuple):
+    """Micrometres to a level-0 pixel."""
+
+    x: float
+    y: float
+
+    @property
+    def mean(self) -> float:
+        return self.x if self.x == self.y else math.sqrt(self.x * self.y)
+
+    @property
+    def mm2(self) -> float:
+        return self.x * self.y / 1e6
+
+
+def believable(x: float | None, y: float | None) -> PixelSize | None:
+    """A file's stated pixel size, or None where no microscope could have made it."""
+    if x and y and all(SMALLEST_MPP <= side <= LARGEST_MPP for side in (x, y)):
+        return PixelSize(float(x), float(y))
+    return None
+
+
+def given(mpp: float | tuple[float, float]) -> PixelSize:
+    """A pixel size that the user has stated."""
+    size = believable(*mpp) if isinstance(mpp, tuple) else believable(mpp, mpp)
+    if size is None:
+        raise SettingsError(f"A pixel size of {mpp} µm is outside {SMALLEST_MPP}–{LARGEST_MPP:g} µm.")
+    return size

@@ -1,0 +1,1 @@
+"""Training: sampling, augmentation, losses and the loop."""

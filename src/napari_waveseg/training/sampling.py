@@ -1,0 +1,130 @@
+"""Drawing patches and their labels from slides, lazily."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from cachetools import LRUCache
+
+from napari_waveseg.annotations.raster import PolygonIndex, rasterise
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.cohort.manifest import Case
+from napari_waveseg.slides.slide import Slide
+from napari_waveseg.slides.tissue import MASK_MPP, find_tissue
+
+LABEL_STEP = 4
+"""Working pixels to one label pixel."""
+_ANCHORS = 2000  # places kept for each slide and class
+_OPEN_MEGAPIXELS = 384
+
+
+@dataclass(frozen=True)
+class Patch:
+    pixels: Array
+    label: Array
+    """0 or 255, LABEL_STEP times coarser than the pixels."""
+
+
+class LabelledSlide:
+    """A case's outlines, with a sample of places in and out of its tumour."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        with case.open() as slide:
+            slide.require_brightfield()
+            size = slide.require_pixel_size()
+            self.tumour = PolygonIndex(case.tumour(slide))
+            scale = (MASK_MPP / size.x, MASK_MPP / size.y)
+            tissue = find_tissue(slide, scale)
+        inside = rasterise(self.tumour.tree.geometries, Box.of(tissue), scale)
+        random = np.random.default_rng(0)
+        benign = tissue & ~inside if tissue.any() or inside.any() else ~tissue
+        places = [np.argwhere(mask)[:, ::-1] for mask in (benign, inside)]
+        self.areas = [len(found) for found in places]
+        self.anchors = [(random.permutation(found)[:_ANCHORS] + 0.5) * scale for found in places]
+
+
+def _megapixels_held(slide: Slide) -> float:
+    """A whole slide holds only its tile cache; the floor bounds the number of open files."""
+    return min(max(slide.width * slide.height / 1e6, 3), 24)
+
+
+class _OpenSlides(LRUCache[Case, Slide]):
+    def __missing__(self, case: Case) -> Slide:
+        self[case] = slide = case.open()
+        return slide
+
+    def popitem(self) -> Any:
+        case, slide = super().popitem()
+        slide.close()
+        return case, slide
+
+
+class Sampler:
+    """Picks a manifest by its share, then tumour or not evenly, then a slide by the root of its area."""
+
+    def __init__(
+        self, groups: Sequence[Sequence[LabelledSlide]], shares: Sequence[float], mpp: float
+    ) -> None:
+        self._mpp = mpp
+        self._slides = _OpenSlides(_OPEN_MEGAPIXELS, getsizeof=_megapixels_held)
+        self._choices: list[tuple[LabelledSlide, int]] = []
+        weights: list[float] = []
+        for group, share in zip(groups, shares, strict=True):
+            for is_tumour in (0, 1):
+                roots = np.sqrt([labelled.areas[is_tumour] for labelled in group])
+                self._choices += [(labelled, is_tumour) for labelled in group]
+                weights.extend(share * roots / max(roots.sum(), 1))
+        self._odds = np.array(weights) / sum(weights)
+
+    def draw(self, side: int, random: np.random.Generator) -> Patch:
+        """A patch at a random angle and scale, mirrored where it leaves the image."""
+        labelled, is_tumour = self._choices[random.choice(len(self._odds), p=self._odds)]
+        slide = self._slides[labelled.case]
+        size = np.array(slide.require_pixel_size())
+        # Read near the working resolution where the slide is finer, and at its own where it is coarser.
+        reduction = max(1, int(self._mpp / size.max() + 0.05))
+        step = (
+            self._mpp
+            / size
+            / reduction
+            * np.exp(random.uniform(-0.25, 0.25) + random.uniform(-0.08, 0.08, 2))
+        )
+        extent = Box(0, 0, slide.width, slide.height).over(reduction)
+        limits = np.array(extent[2:])
+        inset = np.minimum(step * side * 0.4, limits / 2)
+        anchor = (
+            random.choice(labelled.anchors[is_tumour]) / reduction
+            + random.uniform(-0.3, 0.3, 2) * side * step
+        )
+        centre = np.clip(anchor, inset, limits - inset)
+        angle = random.uniform(0, 2 * math.pi) if random.random() < 0.6 else random.integers(4) * math.pi / 2
+        turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+        linear = step[:, None] * turn * (1, random.choice((-1, 1)))
+        reach = np.abs(linear).sum(axis=1) * side / 2 + 2
+        box = Box(*np.concatenate([centre - reach, centre + reach]).astype(int).tolist()).clip(extent)
+        scale = (float(reduction),) * 2
+        label = rasterise(labelled.tumour.near(box, scale), box, scale).view(np.uint8) * np.uint8(255)
+        kernel = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
+        return Patch(
+            _warp(slide.read(box, scale), linear, centre - box[:2], side, kernel),
+            _warp(label, linear * LABEL_STEP, centre - box[:2], side // LABEL_STEP, cv2.INTER_LINEAR),
+        )
+
+    def close(self) -> None:
+        while self._slides:
+            self._slides.popitem()
+
+
+def _warp(image: Array, linear: Array, centre: Array, side: int, kernel: int) -> Array:
+    shift = centre - 0.5 - linear @ np.full(2, (side - 1) / 2)
+    return cv2.warpAffine(
+        image,
+        np.column_stack([linear, shift]),
+        (side, side),
+        flags=kernel | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REFLECT,
+    )

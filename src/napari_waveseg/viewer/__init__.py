@@ -1,0 +1,1 @@
+"""The napari plugin: reader, layers, tools and the panel."""

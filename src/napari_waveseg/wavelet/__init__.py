@@ -1,0 +1,1 @@
+"""Projection to one channel, the Haar transform and the fusion rules."""

@@ -1,0 +1,26 @@
+"""From colour to one channel: the first principal axis of red and blue."""
+
+import math
+
+import cv2
+import numpy as np
+
+from napari_waveseg.arrays import Array
+
+Axis = tuple[float, float]
+_DIAGONAL = (math.sqrt(0.5), math.sqrt(0.5))
+
+
+def principal_axis(pixels: Array) -> Axis:
+    """The unit (red, blue) direction in which RGB pixels vary most, pointing from light to dark."""
+    red_blue = pixels.reshape(-1, 3)[:, ::2]
+    if len(red_blue) < 2 or not np.ptp(red_blue, axis=0).any():
+        return _DIAGONAL
+    red, blue = np.abs(np.linalg.eigh(np.cov(red_blue, rowvar=False))[1][:, -1])
+    return float(red), float(blue)
+
+
+def project(pixels: Array, axis: Axis) -> Array:
+    """How far each 8-bit RGB pixel lies from white along the axis, so that glass is near 0."""
+    red, blue = cv2.extractChannel(pixels, 0), cv2.extractChannel(pixels, 2)
+    return cv2.addWeighted(red, -axis[0], blue, -axis[1], 255 * sum(axis), dtype=cv2.CV_32F)
