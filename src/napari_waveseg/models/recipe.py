@@ -28,7 +28,7 @@ class Recipe(BaseModel):
     """With `offsets`, brings each band near unit size. Constants, so a crop and a slide look alike."""
     halo: int = Field(192, ge=0, le=1024, multiple_of=STRIDE)
     """Context read around a window and cropped from its result, in working pixels."""
-    steps: int = Field(10000, ge=1)
+    steps: int = Field(12000, ge=1)
     patches: tuple[tuple[int, int], ...] = ((448, 12), (448, 12), (704, 6))
     """The (side, batch size) of successive steps. Large patches keep a network from relying on borders."""
     turns: tuple[tuple[int, ...], ...] = ((0, 1), (0, 2), (0,), (0, 3), (0,))

@@ -14,8 +14,8 @@ from napari_waveseg.errors import SettingsError
 from napari_waveseg.files import replacing
 from napari_waveseg.models.networks import Ensemble
 from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.training.depthwise import speed_up_depthwise
 from napari_waveseg.training.losses import dice_and_cross_entropy
+from napari_waveseg.training.precision import has_bfloat16, keep_depthwise_in_float32
 
 _CHECKPOINT_SECONDS = 60
 _SETTLING_BATCHES = 60
@@ -30,7 +30,7 @@ class Trainer:
         self._recipe, self._device, self._checkpoint, self._job = recipe, device, checkpoint, job
         self._optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
         if device == "cpu":
-            speed_up_depthwise(network)
+            keep_depthwise_in_float32(network)
         if checkpoint.exists():
             self._resume()
 
@@ -59,7 +59,7 @@ class Trainer:
         losses = []
         for index in self._recipe.turns[self.step % len(self._recipe.turns)]:
             member = self.network.members[index]
-            with torch.autocast(self._device, torch.bfloat16, enabled=_has_bfloat16(self._device)):
+            with torch.autocast(self._device, torch.bfloat16, enabled=has_bfloat16(self._device)):
                 logits = member(bands[:, index : index + 1].contiguous(memory_format=torch.channels_last))
             loss = dice_and_cross_entropy(logits.float(), target)
             loss.backward()
@@ -86,9 +86,3 @@ class Trainer:
         self.network.load_state_dict(state["network"])
         self._optimiser.load_state_dict(state["optimiser"])
         self.step = state["step"]
-
-
-def _has_bfloat16(device: str) -> bool:
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
