@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "WAVESEG_DATA" not in os.environ:
+        pytest.skip("set WAVESEG_DATA to the folder of real data")
+    return Path(os.environ["WAVESEG_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """Keeps tests out of the user's own data folder."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("WAVESEG_HOME", str(home))
+    return home
