@@ -1,9 +1,14 @@
-"""One stored resolution of a slide, as a reader offers it."""
+"""One stored resolution of a slide."""
 
+import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from napari_waveseg.arrays import Array, Box
+
+Scale = tuple[float, float]
 
 
 class Level(Protocol):
@@ -12,7 +17,7 @@ class Level(Protocol):
         """The level's extent, in its own pixels."""
 
     @property
-    def downsample(self) -> tuple[float, float]:
+    def downsample(self) -> Scale:
         """Level-0 pixels to one of this level's, in x and in y."""
 
     def read(self, box: Box) -> Array:
@@ -22,16 +27,35 @@ class Level(Protocol):
         """
 
 
+class RawLevel(Level, Protocol):
+    """A level as a reader offers it, in the file's own type and channels."""
+
+    def read(self, box: Box, blank: float = 0) -> Array:
+        """What was never scanned has the value `blank`."""
+
+
 @dataclass(frozen=True)
 class ArrayLevel:
-    """A level that is in memory."""
+    """A level that is a (y, x, channel) array, in memory or lazy."""
 
-    pixels: Array
-    downsample: tuple[float, float] = (1.0, 1.0)
+    pixels: Any
+    downsample: Scale = (1.0, 1.0)
 
     @property
     def box(self) -> Box:
         return Box.of(self.pixels)
 
-    def read(self, box: Box) -> Array:
-        return self.pixels[box.slices]
+    def read(self, box: Box, blank: float = 0) -> Array:
+        return np.array(self.pixels[box.slices], order="C")
+
+
+def downsample_of(level: Box, base: Box) -> Scale:
+    """Writers round a level's size up or down, so a whole factor that fits to a pixel is the true one."""
+    ratios = (base.width / level.width, base.height / level.height)
+    along_longer_side = ratios[base.height > base.width]
+    for factor in (2 ** round(math.log2(along_longer_side)), round(along_longer_side)):
+        if factor >= 1 and all(
+            abs(a / factor - b) <= 1 for a, b in zip(base.shape, level.shape, strict=True)
+        ):
+            return float(factor), float(factor)
+    return ratios

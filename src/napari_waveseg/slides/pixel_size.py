@@ -7,6 +7,18 @@ from napari_waveseg.errors import SettingsError
 
 # Light microscopes lie well inside this range; printer resolutions and unit mix-ups lie outside it.
 SMALLEST_MPP, LARGEST_MPP = 0.05, 20.0
+_MICRONS_IN = {
+    name: length
+    for names, length in {
+        "nm nanometer": 1e-3,
+        "µm μm um micron microns micrometer": 1.0,
+        "mm millimeter": 1e3,
+        "cm centimeter": 1e4,
+        "in inch": 25400.0,
+        "m meter": 1e6,
+    }.items()
+    for name in names.split()
+}
 
 
 class PixelSize(NamedTuple):
@@ -22,6 +34,14 @@ class PixelSize(NamedTuple):
     @property
     def mm2(self) -> float:
         return self.x * self.y / 1e6
+
+
+def microns(length: str | float | None, unit: str | None) -> float | None:
+    """A file's length in µm, or None where it is no number or has no physical unit."""
+    try:
+        return float(length or 0) * _MICRONS_IN[unit or ""]
+    except (KeyError, ValueError):
+        return None
 
 
 def believable(x: float | None, y: float | None) -> PixelSize | None:

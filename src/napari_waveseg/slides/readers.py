@@ -1,20 +1,116 @@
-"""Choosing the reader for a file."""
+"""Choosing the reader for a file, and finding the slides in a folder."""
 
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from natsort import natsorted, ns
+
+from napari_waveseg.errors import SlideError, WavesegError
 from napari_waveseg.files import StrPath
-from napari_waveseg.slides.picture import open_picture
+from napari_waveseg.slides import dicom, ome_zarr
+from napari_waveseg.slides.limits import BadFileError
+from napari_waveseg.slides.picture import open_jpeg, open_png
 from napari_waveseg.slides.pixel_size import given
 from napari_waveseg.slides.slide import Slide
+from napari_waveseg.slides.source import one_line
 from napari_waveseg.slides.tiff import open_tiff
+from napari_waveseg.slides.vendor import open_mirax, open_vendor
 
-SLIDE_SUFFIXES = (".svs", ".tif", ".tiff", ".png", ".jpg", ".jpeg")
+
+class Reader(NamedTuple):
+    suffixes: str
+    accepts: Callable[[Path], object]
+    open: Callable[[Path], Slide]
+
+
+def _starts_with(*signatures: bytes) -> Callable[[Path], bool]:
+    def accepts(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(64).startswith(signatures)
+
+    return accepts
+
+
+_is_tiff = _starts_with(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+# The first to accept a path reads it. A .mrxs file is a JPEG preview, and DICOM may pass for TIFF too.
+READERS = (
+    Reader(".zarr", ome_zarr.metadata_files, ome_zarr.open_ome_zarr),
+    Reader(".dcm .dicom", lambda path: path.is_dir() or dicom.is_dicom(path), dicom.open_dicom),
+    Reader(".svs .tif .tiff .btf .tf2 .tf8 .qptiff .ndpi .scn .bif", _is_tiff, open_tiff),
+    Reader(".mrxs", lambda path: path.suffix.lower() == ".mrxs", open_mirax),
+    Reader(".vms .vmu", _starts_with(b"[Virtual Microscope", b"[Uncompressed Virtual"), open_vendor),
+    Reader(".png", _starts_with(b"\x89PNG"), open_png),
+    Reader(".jpg .jpeg", _starts_with(b"\xff\xd8\xff"), open_jpeg),
+)
+SLIDE_SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes.split())
 
 
 def open_slide(path: StrPath, mpp: float | tuple[float, float] | None = None) -> Slide:
     """Opens a slide lazily. `mpp`, in µm per pixel, overrides the file's own pixel size."""
+    if re.match(r"[a-z][a-z\d]+:[/\\]", os.fspath(path), re.IGNORECASE):
+        raise SlideError(f"{os.fspath(path)} cannot be opened: it is a web address, not a local file.")
+    pixel_size = None if mpp is None else given(mpp)
     path = Path(path)
-    slide = open_tiff(path) if path.suffix.lower() in (".svs", ".tif", ".tiff") else open_picture(path)
-    if mpp is not None:
-        slide.pixel_size = given(mpp)
+    path = path.resolve() if path.name in ("", "..") else path
+    try:
+        slide = _reader_for(path).open(path)
+    except WavesegError:
+        raise
+    except Exception as error:  # a damaged header can raise anything in a parser
+        raise SlideError(f"{path.name} cannot be opened: {_cause(error)}.") from error
+    slide.pixel_size = pixel_size or slide.pixel_size
     return slide
+
+
+def _reader_for(path: Path) -> Reader:
+    size = path.stat().st_size
+    if not path.is_dir() and not (size and path.is_file()):
+        raise BadFileError("it is empty")
+    for reader in READERS:
+        if reader.accepts(path):
+            return reader
+    raise BadFileError("it is not a slide or image of a known format")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, BadFileError):
+        return str(error)
+    if isinstance(error, FileNotFoundError):
+        return "there is no such file"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return f"it is cut off or damaged ({one_line(error)})"
+
+
+def is_slide(path: StrPath) -> bool:
+    """Whether a path looks like one slide: a file by its name, a folder by what it holds."""
+    path = Path(path)
+    with suppress(OSError):
+        if not path.is_dir():
+            return path.suffix.lower() in SLIDE_SUFFIXES or dicom.may_be_dicom(path)
+        if path.suffix == ".waveseg":
+            return False
+        if ome_zarr.metadata_files(path):
+            return True
+        return len(dicom.series_in(path)) == 1 and not any(map(_is_other_scan, path.iterdir()))
+    return False
+
+
+def _is_other_scan(path: Path) -> bool:
+    """Beside a DICOM series, a plain picture is taken for its preview."""
+    return path.suffix.lower() in set(SLIDE_SUFFIXES) - {".dcm", ".dicom", ".png", ".jpg", ".jpeg"}
+
+
+def slides_in(folder: StrPath) -> list[Path]:
+    """The slides directly in a folder, in natural order. A loose DICOM series is listed by its largest file."""
+    folder = Path(folder)
+    series = dicom.series_in(folder)
+    in_a_series = {file for files in series for file in files}
+    others = [path for path in folder.iterdir() if not path.name.startswith(".") and path not in in_a_series]
+    slides = [*filter(is_slide, others), *(files[0] for files in series)]
+    return natsorted(sorted(slides), key=lambda path: path.name, alg=ns.IGNORECASE | ns.PATH)

@@ -1,16 +1,17 @@
 """Reading a pyramid at any scale."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.level import Level
+from napari_waveseg.slides.level import Scale as Scale
 
-Scale = tuple[float, float]
 _LARGEST_READ = 4096  # source pixels a side, so that memory does not depend on the scale
+_OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
 def read_scaled(levels: Sequence[Level], box: Box, scale: Scale) -> Array:
@@ -18,10 +19,7 @@ def read_scaled(levels: Sequence[Level], box: Box, scale: Scale) -> Array:
 
     A pixel's value does not depend on the box that it was asked in.
     """
-    level = levels[0]
-    for coarser in levels[1:]:
-        if all(have <= want * 1.01 for have, want in zip(coarser.downsample, scale, strict=True)):
-            level = coarser
+    level = _coarsest_sufficient(levels, scale)
     ratio = (scale[0] / level.downsample[0], scale[1] / level.downsample[1])
     step = max(1, int(_LARGEST_READ / max(*ratio, 1)))
     if max(box.shape) <= step:
@@ -34,6 +32,16 @@ def read_scaled(levels: Sequence[Level], box: Box, scale: Scale) -> Array:
         pixels[part.within(box)] = piece
     assert pixels is not None
     return pixels
+
+
+def _coarsest_sufficient(levels: Sequence[Level], scale: Scale) -> Level:
+    """Of equals, the first. A level within 1% will do, as scanners' pixel sizes are never round."""
+    sufficient = [
+        level
+        for level in levels
+        if all(have <= want * 1.01 for have, want in zip(level.downsample, scale, strict=True))
+    ]
+    return max(sufficient, key=lambda level: round(level.downsample[0], 1), default=levels[0])
 
 
 def _resample(level: Level, box: Box, ratio: Scale) -> Array:
@@ -52,21 +60,32 @@ def _resample(level: Level, box: Box, ratio: Scale) -> Array:
         ]
     )
     kernel = cv2.INTER_CUBIC if min(rest_x, rest_y) < 0.9 else cv2.INTER_LINEAR
-    pixels = cv2.warpAffine(
-        _averaged(level, source, block),
-        to_source,
-        (box.width, box.height),
-        flags=kernel | cv2.WARP_INVERSE_MAP,
+    size, flags = (box.width, box.height), kernel | cv2.WARP_INVERSE_MAP
+    return _by_opencv(
+        _averaged(level, source, block), lambda part: cv2.warpAffine(part, to_source, size, flags=flags)
     )
-    return pixels.reshape(*box.shape, -1)
 
 
 def _averaged(level: Level, box: Box, block: tuple[int, int]) -> Array:
     source = Box(box.left * block[0], box.top * block[1], box.right * block[0], box.bottom * block[1])
     pixels = read_extended(level, source)
-    if block == (1, 1):
-        return pixels
-    return cv2.resize(pixels, (box.width, box.height), interpolation=cv2.INTER_AREA).reshape(*box.shape, -1)
+    return pixels if block == (1, 1) else shrink(pixels, box)
+
+
+def shrink(pixels: Array, to: Box) -> Array:
+    return _by_opencv(
+        pixels, lambda part: cv2.resize(part, (to.width, to.height), interpolation=cv2.INTER_AREA)
+    )
+
+
+def _by_opencv(pixels: Array, transform: Callable[[Array], Array]) -> Array:
+    """OpenCV takes few types and four channels at most, and drops a lone channel's axis."""
+    if pixels.dtype not in _OPENCV_TYPES:
+        return _by_opencv(pixels.astype(np.float32), transform).astype(pixels.dtype)
+    parts = [
+        np.atleast_3d(transform(pixels[..., first : first + 4])) for first in range(0, pixels.shape[2], 4)
+    ]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
 
 
 def read_extended(level: Level, box: Box) -> Array:
@@ -82,6 +101,4 @@ def read_extended(level: Level, box: Box) -> Array:
     before_x = min(max(inside.left - box.left, 0), box.width - 1)
     before_y = min(max(inside.top - box.top, 0), box.height - 1)
     after_x, after_y = box.width - inside.width - before_x, box.height - inside.height - before_y
-    return cv2.copyMakeBorder(pixels, before_y, after_y, before_x, after_x, cv2.BORDER_REPLICATE).reshape(
-        *box.shape, -1
-    )
+    return np.pad(pixels, ((before_y, after_y), (before_x, after_x), (0, 0)), mode="edge")

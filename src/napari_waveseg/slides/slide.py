@@ -6,12 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.errors import SlideError, UnknownPixelSizeError
-from napari_waveseg.slides.identity import fingerprint
-from napari_waveseg.slides.level import Level
+from napari_waveseg.slides.colour import Appearance, ColourLevel, Layout
+from napari_waveseg.slides.display import to_srgb
+from napari_waveseg.slides.identity import fingerprint_files, fingerprint_pixels
+from napari_waveseg.slides.lazy import as_dask
+from napari_waveseg.slides.level import Level, RawLevel, Scale
+from napari_waveseg.slides.limits import check_size
 from napari_waveseg.slides.pixel_size import PixelSize
-from napari_waveseg.slides.resample import Scale, read_scaled
+from napari_waveseg.slides.resample import read_scaled
+from napari_waveseg.slides.source import Source
+
+_EIGHT_BIT = np.dtype(np.uint8)
 
 
 @dataclass(eq=False)
@@ -19,13 +28,54 @@ class Slide:
     """An open slide. Coordinates are level-0 pixels, x right and y down from the top-left corner."""
 
     path: Path
-    stored: Sequence[Level]
-    """The file's own resolutions, finest first. Brightfield colour is always read as 8-bit RGB."""
+    stored: Sequence[Level] = field(repr=False)
+    """The file's own resolutions, finest first. Colour is always read as 8-bit RGB."""
     pixel_size: PixelSize | None
-    refusal: str | None = None
-    """Why the image cannot be segmented, as a clause such as "it has 2 channels"."""
+    channels: int = 3
+    dtype: np.dtype[Any] = _EIGHT_BIT
     synthetic: bool = False
+    in_memory: bool = False
+    """The pixels came from another plugin's layer, and `path` is only a name."""
+    origin: tuple[int, int] = (0, 0)
+    """The corner of the scanned area, from which QuPath counts its coordinates."""
+    centre_offset_nm: tuple[float, float] | None = None
+    """From the centre of the glass to the centre of a Hamamatsu image."""
+    companions: tuple[Path, ...] = ()
+    """The files and folders besides `path` that are part of the slide."""
+    icc_profile: bytes | None = field(default=None, repr=False)
+    shortcuts: Sequence[Level] = field(default=(), repr=False)
+    """Coarser views that cost less than averaging a stored level."""
+    source: Source | None = field(default=None, repr=False)
+    find_refusal: Callable[[], str | None] = field(default=lambda: None, repr=False)
     close: Callable[[], None] = field(default=lambda: None, repr=False)
+
+    @classmethod
+    def from_raw(
+        cls,
+        path: Path,
+        levels: Sequence[RawLevel],
+        layout: Layout,
+        pixel_size: PixelSize | None,
+        shortcuts: Sequence[RawLevel] = (),
+        **details: Any,
+    ) -> Self:
+        """The slide of a reader's levels; `details` are further fields."""
+        check_size(levels[0].box, layout.channels)
+        appearance = Appearance(layout, levels[-1])
+
+        def presented(raw: Sequence[RawLevel]) -> list[Level]:
+            return [ColourLevel(level, appearance) if layout.rgb else level for level in raw]
+
+        return cls(
+            path,
+            presented(levels),
+            pixel_size,
+            channels=3 if layout.rgb else layout.channels,
+            dtype=_EIGHT_BIT if layout.rgb else layout.dtype,
+            shortcuts=presented(shortcuts),
+            find_refusal=appearance.refusal,
+            **details,
+        )
 
     @property
     def name(self) -> str:
@@ -33,12 +83,19 @@ class Slide:
 
     @property
     def stem(self) -> str:
-        return self.path.stem.removesuffix(".ome")
+        """The name less its format's suffix; the dots in a layer's name or a DICOM UID are no suffix."""
+        is_suffix = self.path.suffix[1:].isalpha() and not self.in_memory
+        return self.path.stem.removesuffix(".ome") if is_suffix else self.name
 
     @property
     def title(self) -> str:
         """The name to show."""
         return f"{self.name} (synthetic)" if self.synthetic else self.name
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file and folder that makes up the slide."""
+        return () if self.in_memory else tuple(dict.fromkeys((self.path, *self.companions)))
 
     @property
     def width(self) -> int:
@@ -53,19 +110,36 @@ class Slide:
         return self.pixel_size.mean if self.pixel_size else None
 
     @cached_property
+    def refusal(self) -> str | None:
+        """Why the image cannot be segmented, as a clause such as "it is greyscale"."""
+        return self.find_refusal()
+
+    @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.path)
+        if self.source:
+            self.source.check()
+        files = [file for file in self.files if file.is_file()]
+        return fingerprint_files(files) if files else fingerprint_pixels(self.stored)
 
     @cached_property
     def levels(self) -> list[Any]:
-        """The stored resolutions as lazy dask arrays, finest first."""
-        from napari_waveseg.slides.lazy import as_dask  # dask is slow to import
-
-        return [as_dask(level.box, level.read) for level in self.stored]
+        """The stored resolutions as lazy dask arrays of (y, x, channel), finest first."""
+        return [as_dask(level.box, level.read, self.channels, self.dtype) for level in self.stored]
 
     def read(self, box: Box, scale: Scale = (1.0, 1.0)) -> Array:
         """A box of the grid whose pixels are `scale` level-0 pixels, as (y, x, channel)."""
-        return read_scaled(self.stored, box, scale)
+        if box.empty:
+            return np.empty((max(box.height, 0), max(box.width, 0), self.channels), self.dtype)
+        return read_scaled([*self.stored, *self.shortcuts], box, scale)
+
+    def for_display(self, pixels: Array) -> Array:
+        """Pixels from `read` in sRGB, by the embedded ICC profile. Never for a model's input."""
+        return self._to_srgb(pixels) if self._to_srgb and pixels.size else pixels
+
+    @cached_property
+    def _to_srgb(self) -> Callable[[Array], Array] | None:
+        is_rgb = self.channels == 3 and self.dtype == _EIGHT_BIT
+        return to_srgb(self.icc_profile) if self.icc_profile and is_rgb else None
 
     def require_pixel_size(self) -> PixelSize:
         if self.pixel_size is None:

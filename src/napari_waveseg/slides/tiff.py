@@ -1,80 +1,151 @@
-"""Aperio SVS and other TIFF files, through tifffile."""
+"""Aperio SVS, Hamamatsu NDPI, OME-TIFF and other TIFF files, through tifffile."""
 
-import re
-import threading
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import tifffile
-from cachetools import LRUCache
 
-from napari_waveseg.arrays import Array, Box, ceil_div
-from napari_waveseg.errors import SlideError, UnreadableRegionError
-from napari_waveseg.slides.pixel_size import PixelSize, believable
+from napari_waveseg.slides import tiff_metadata
+from napari_waveseg.slides.level import downsample_of
+from napari_waveseg.slides.limits import BadFileError
 from napari_waveseg.slides.slide import Slide
+from napari_waveseg.slides.source import Source
 from napari_waveseg.slides.synthetic import SYNTHETIC_MARK
+from napari_waveseg.slides.tiff_level import TiffLevel
+from napari_waveseg.slides.tiff_plane import Page, TiffPlane
+from napari_waveseg.slides.tiles import TileCache
+from napari_waveseg.slides.vendor import open_vendor
 
-_MICRONS_IN = {2: 25400.0, 3: 10000.0}
+_NDPI_FORMAT_TAG = 65420
+_NOT_THE_SCAN = ("label", "macro", "thumbnail", "overview")
+_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
 
 
-class TiffLevel:
-    def __init__(self, page: tifffile.TiffPage, base: tifffile.TiffPage, lock: threading.Lock) -> None:
-        self._page, self._lock = page, lock
-        self._cache: LRUCache[int, Array] = LRUCache(48 << 20, getsizeof=lambda tile: tile.nbytes)
-        self.box = Box(0, 0, page.imagewidth, page.imagelength)
-        ratio = base.imagewidth / page.imagewidth
-        whole = abs(base.imagewidth / round(ratio) - page.imagewidth) <= 1
-        self.downsample = (
-            (float(round(ratio)),) * 2 if whole else (ratio, base.imagelength / page.imagelength)
-        )
+def _divert(record: logging.LogRecord) -> bool:
+    complaints = _complaints.get()
+    if complaints is not None:
+        complaints.append(record.getMessage())
+    return complaints is None
 
-    def read(self, box: Box) -> Array:
-        height, width = self._page.chunks[:2]
-        across = ceil_div(self.box.width, width)
-        pixels = np.empty((*box.shape, self._page.samplesperpixel), self._page.dtype)
-        for row in range(box.top // height, ceil_div(box.bottom, height)):
-            for column in range(box.left // width, ceil_div(box.right, width)):
-                tile = Box(column * width, row * height, (column + 1) * width, (row + 1) * height)
-                part = tile.clip(box)
-                pixels[part.within(box)] = self._tile(row * across + column)[part.within(tile)]
-        return pixels
 
-    def _tile(self, index: int) -> Array:
-        page = self._page
-        with self._lock:
-            if (tile := self._cache.get(index)) is not None:
-                return tile
-            page.parent.filehandle.seek(page.dataoffsets[index])
-            data = page.parent.filehandle.read(page.databytecounts[index])
-        try:
-            decoded = page.decode(data, index, jpegtables=page.jpegtables)[0]
-        except Exception as error:
-            raise UnreadableRegionError(f"{page.parent.filename} has a damaged tile ({error}).") from error
-        assert decoded is not None
-        with self._lock:
-            self._cache[index] = decoded[0]
-        return decoded[0]
+logging.getLogger("tifffile").addFilter(_divert)
+
+
+@contextmanager
+def _collecting_complaints() -> Iterator[list[str]]:
+    """tifffile logs damage and carries on. This takes our own calls' messages, and leaves other plugins'."""
+    complaints: list[str] = []
+    token = _complaints.set(complaints)
+    try:
+        yield complaints
+    finally:
+        _complaints.reset(token)
 
 
 def open_tiff(path: Path) -> Slide:
-    file = tifffile.TiffFile(path)
-    pages = [level.keyframe for level in file.series[0].levels]
-    base = pages[0]
-    if any(max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size for page in pages):
-        raise SlideError(f"{path.name} is cut off.")
-    lock = threading.Lock()
-    return Slide(
+    with _collecting_complaints() as complaints, _open_by_content(path) as file:
+        pages = len(file.pages)
+        if not pages or any("invalid page offset" in text or "corrupted" in text for text in complaints):
+            raise BadFileError("it is cut off")
+        return open_vendor(path) if _needs_stitching(file) else _slide(path, file)
+
+
+def _open_by_content(path: Path) -> tifffile.TiffFile:
+    """tifffile goes by the suffix for NDPI, whose offsets are wider than TIFF's."""
+    with tifffile.TiffFile(path, is_ndpi=False) as file:
+        is_ndpi = not file.is_bigtiff and (not file.pages or _NDPI_FORMAT_TAG in file.pages.first.tags)
+    return tifffile.TiffFile(path, is_ndpi=is_ndpi and (path.suffix.lower() == ".ndpi" or bool(file.pages)))
+
+
+def _needs_stitching(file: tifffile.TiffFile) -> bool:
+    """Vendors whose tiles overlap, or whose levels are padded or placed by XML."""
+    first = file.pages.first
+    is_ventana = b"<iScan" in bytes(first.tags.valueof("XMP", b""))
+    is_trestle = first.software.startswith("MedScan")
+    return bool(file.is_philips or file.is_scn or is_ventana or is_trestle)
+
+
+def _slide(path: Path, file: tifffile.TiffFile) -> Slide:
+    image = _main_image(file)
+    pyramid = _pyramid(file, file.series[image])
+    base, ome = file.series[image].keyframe, tiff_metadata.ome_pixels(file, image)
+    source_of, tiles = cache(Source), TileCache()
+    aperio = file.pages.first.description.startswith("Aperio")
+    planes = [
+        [TiffPlane(page, source_of(_file_of(page)), tiles, aperio) for page in pages] for pages in pyramid
+    ]
+    palette = tiff_metadata.palette(base) if len(planes[0]) == 1 else None
+    levels = [TiffLevel(level, downsample_of(level[0].box, planes[0][0].box), palette) for level in planes]
+    return Slide.from_raw(
         path,
-        [TiffLevel(page, base, lock) for page in pages],
-        _pixel_size(base),
-        refusal=None if base.samplesperpixel == 3 else f"it has {base.samplesperpixel} channels",
+        levels,
+        tiff_metadata.layout(base, len(planes[0]), ome),
+        tiff_metadata.pixel_size(base, ome),
+        [shortcut for level in reversed(levels) for shortcut in level.shortcuts(tiles)],
         synthetic=SYNTHETIC_MARK in base.description,
-        close=file.close,
+        centre_offset_nm=tiff_metadata.centre_offset_nm(base),
+        companions=tuple({_file_of(page) for page in pyramid[0] if page.parent is not file}),
+        icc_profile=base.iccprofile,
+        source=source_of(_file_of(base)),
+        close=tiles.clear,
     )
 
 
-def _pixel_size(page: tifffile.TiffPage) -> PixelSize | None:
-    if stated := re.search(r"\|MPP = ([\d.]+)", page.description):
-        return believable(float(stated[1]), float(stated[1]))
-    microns, (x, y) = _MICRONS_IN.get(page.resolutionunit), page.resolution
-    return believable(microns / x, microns / y) if microns and x and y else None
+def _file_of(page: Page) -> Path:
+    assert page.parent is not None
+    return Path(page.parent.filehandle.path)
+
+
+def _main_image(file: tifffile.TiffFile) -> int:
+    """The largest image that is not called a label or the like."""
+
+    def rank(index: int) -> tuple[bool, int]:
+        series = file.series[index]
+        is_scan = series.name.lower().removesuffix(" image") not in _NOT_THE_SCAN
+        return is_scan, series.keyframe.imagewidth * series.keyframe.imagelength
+
+    return max(range(len(file.series)), key=rank)
+
+
+def _pyramid(file: tifffile.TiffFile, main: tifffile.TiffPageSeries) -> list[list[Page]]:
+    """The pages of each level. Only what shows the same picture smaller, in the same way, is a level."""
+    candidates = [*main.levels[1:]]
+    if (
+        main.kind in ("generic", "shaped") and not candidates
+    ):  # pyramids that tifffile takes for separate images
+        candidates = [series for series in file.series if series.keyframe.is_tiled]
+    levels = [main]
+    for series in sorted(candidates, key=lambda series: -series.keyframe.imagewidth):
+        if _is_level_below(series.keyframe, levels[-1].keyframe):
+            levels.append(series)
+    return [_channel_pages(level) for level in levels]
+
+
+def _is_level_below(page: tifffile.TiffPage, above: tifffile.TiffPage) -> bool:
+    ratio = above.imagewidth / max(page.imagewidth, 1)
+    rounding = 1.5 * (1 + above.imagelength / above.imagewidth)
+    return (
+        ratio > 1.2
+        and abs(above.imagelength / ratio - page.imagelength) <= rounding
+        and (page.samplesperpixel, page.dtype) == (above.samplesperpixel, above.dtype)
+        and (page.is_tiled or page.is_reduced or page.is_ndpi or not above.is_tiled)
+        and not any(word in page.description.lower().split()[:8] for word in _NOT_THE_SCAN)
+    )
+
+
+def _channel_pages(series: tifffile.TiffPageSeries) -> list[Page]:
+    """The page of each channel, at the middle focal plane and the first time point."""
+    stacked = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
+    if len(series) == 1:
+        stacked = {}
+    place = tuple(slice(None) if axis == "C" else size // 2 * (axis == "Z") for axis, size in stacked.items())
+    numbers = np.arange(len(series)).reshape(list(stacked.values()))[place]
+    pages: Sequence[Page | None] = [series[int(number)] for number in np.ravel(numbers)]
+    if any(page is None for page in pages):
+        raise BadFileError("some of its planes are missing, or lie in a file that is not beside it")
+    return [page for page in pages if page is not None]

@@ -1,0 +1,141 @@
+"""Brightfield colour as 8-bit RGB, and telling it from everything else."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.level import RawLevel, Scale
+from napari_waveseg.slides.sample import patches
+
+_CAMERA_BITS = (8, 10, 12, 14, 16, 32)
+_FLUOROPHORE = re.compile(r"dapi|hoechst|fitc|tritc|[gr]fp|cy\d|alexa|opal|texas", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a file says of its samples."""
+
+    channels: int
+    dtype: np.dtype[Any]
+    rgb: bool
+    """The first three channels are red, green and blue."""
+    alpha: bool = False
+    """The fourth is opacity."""
+    premultiplied: bool = False
+    fluorescence: bool = False
+
+
+def names_a_dye(text: str) -> bool:
+    return _FLUOROPHORE.search(text) is not None
+
+
+def channels_are_rgb(count: int, dtype: np.dtype[Any], names: Sequence[str]) -> bool:
+    """For formats that store a colour slide as three separate channels, just as they store three dyes."""
+    if count != 3 or any(map(names_a_dye, names)):
+        return False
+    return dtype == np.uint8 or [name.lower() for name in names] in (
+        ["r", "g", "b"],
+        ["red", "green", "blue"],
+    )
+
+
+class Appearance:
+    """What only the pixels can tell. They are sampled at first need, so that opening reads none."""
+
+    def __init__(self, layout: Layout, coarsest: RawLevel) -> None:
+        self.layout, self._coarsest = layout, coarsest
+
+    @cached_property
+    def _sample(self) -> Array:
+        parts = [patch[::4, ::4, :3].reshape(-1, 3) for patch in patches(self._coarsest)]
+        return np.nan_to_num(np.concatenate([np.empty((0, 3), self.layout.dtype), *parts]), posinf=0)
+
+    @cached_property
+    def white(self) -> int:
+        """The value of full brightness: cameras put 10 to 14 bits in 16, and floats end at 1 or 255."""
+        dtype = self.layout.dtype
+        if dtype == np.uint8:
+            return 255
+        brightest = float(self._sample.max(initial=0))
+        if dtype.kind == "f":
+            return next((white for white in (1, 255) if brightest <= 1.5 * white), 65535)
+        if not brightest:
+            return int(np.iinfo(dtype).max)
+        return next((2**bits - 1 for bits in _CAMERA_BITS if brightest < 2**bits), int(brightest))
+
+    @cached_property
+    def dark_field(self) -> bool:
+        return self.layout.fluorescence or _glows_on_black(self._sample * (255 / self.white))
+
+    def refusal(self) -> str | None:
+        layout = self.layout
+        if layout.fluorescence:
+            return "it is a fluorescence image"
+        if not layout.rgb:
+            return (
+                "it is greyscale" if layout.channels == 1 else f"it has {layout.channels} separate channels"
+            )
+        return "it is bright on black, like fluorescence" if self.dark_field else None
+
+
+def _glows_on_black(sample: Array) -> bool:
+    """Stained tissue lets some light of every colour through, however dark it is; a dye glows in one or two."""
+    lit = sample[sample.max(axis=1) > 0]  # pure black may be where a scanner never looked
+    if not len(lit):
+        return False
+    weakest, middle, _ = np.sort(lit, axis=1).T
+    has_glass = (weakest > 170).mean() > 0.25
+    return not has_glass and bool(np.median(middle) < 28 or np.median(weakest) < 8)
+
+
+@dataclass(frozen=True)
+class ColourLevel:
+    """An RGB level as 8-bit RGB, with glass where it is transparent or was never scanned."""
+
+    raw: RawLevel
+    appearance: Appearance
+
+    @property
+    def box(self) -> Box:
+        return self.raw.box
+
+    @property
+    def downsample(self) -> Scale:
+        return self.raw.downsample
+
+    def read(self, box: Box) -> Array:
+        layout, white, dark = self.appearance.layout, self.appearance.white, self.appearance.dark_field
+        pixels = self.raw.read(box, 0 if dark else white)
+        colour = _eight_bit(_first_three(pixels), white)
+        if not layout.alpha:
+            return colour
+        opacity = _eight_bit(np.ascontiguousarray(pixels[..., 3]), white)
+        return over_background(colour, opacity, 0 if dark else 255, layout.premultiplied)
+
+
+def _first_three(pixels: Array) -> Array:
+    if pixels.shape[2] == 4 and pixels.dtype == np.uint8:
+        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)  # ten times quicker than a strided copy
+    return np.ascontiguousarray(pixels[..., :3])
+
+
+def _eight_bit(pixels: Array, white: int) -> Array:
+    if pixels.dtype == np.uint8:
+        return pixels
+    scaled = np.nan_to_num(pixels.astype(np.float32) * (255 / white), copy=False, nan=255)
+    return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
+
+
+def over_background(colour: Array, opacity: Array, background: int, premultiplied: bool = False) -> Array:
+    """8-bit (y, x, channel) pixels of the given (y, x) opacity, laid on black or white."""
+    if opacity.min() == 255:
+        return colour
+    cover = cv2.merge([opacity] * colour.shape[2])
+    shown = colour if premultiplied else cv2.multiply(colour, cover, scale=1 / 255)
+    return (cv2.add(shown, 255 - cover) if background else shown).reshape(colour.shape)

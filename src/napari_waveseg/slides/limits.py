@@ -1,0 +1,28 @@
+"""Sizes past which a header is taken for damaged, or an image for too large to open lazily."""
+
+from napari_waveseg.arrays import Box
+
+LONGEST_SIDE = 2_000_000
+MOST_PIXELS = 200 * 10**9
+MOST_CHANNELS = 256
+LARGEST_PIECE_BYTES = 1 << 30
+
+
+class BadFileError(Exception):
+    """What is wrong with a file, as a clause such as "it is cut off"; `open_slide` adds the name."""
+
+
+def check_size(box: Box, channels: int) -> None:
+    if box.empty or max(box.shape) > LONGEST_SIDE or box.width * box.height > MOST_PIXELS:
+        raise BadFileError(f"it claims an impossible size of {box.width:,} × {box.height:,} pixels")
+    if not 0 < channels <= MOST_CHANNELS:
+        raise BadFileError(f"it claims {channels:,} channels, and the limit is {MOST_CHANNELS}")
+
+
+def check_piece(decoded_bytes: int) -> None:
+    """For a tile, strip or picture that can only be decoded whole."""
+    if decoded_bytes > LARGEST_PIECE_BYTES:
+        raise BadFileError(
+            f"it holds {decoded_bytes / 2**30:,.1f} GB of pixels in one piece, and the limit is 1 GB; "
+            "save it as a tiled TIFF"
+        )

@@ -1,0 +1,147 @@
+"""The pixels of one TIFF page."""
+
+import io
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import cv2
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
+
+from napari_waveseg.arrays import Array, Box, ceil_div
+from napari_waveseg.slides import jpeg
+from napari_waveseg.slides.limits import BadFileError, check_piece, check_size
+from napari_waveseg.slides.source import Source
+from napari_waveseg.slides.tiles import CACHE_BYTES, TileCache, mosaic
+
+Page = tifffile.TiffPage | tifffile.TiffFrame
+_JPEG_2000 = (33003, 33004, 33005, 34712)
+
+
+class TiffPlane:
+    """Each read opens the file anew, so threads share no position and an idle slide locks no file."""
+
+    def __init__(self, page: Page, source: Source, cache: TileCache, aperio: bool) -> None:
+        key = page.keyframe
+        assert key is not None
+        self._key, self._source, self._cache, self._aperio = key, source, cache, aperio
+        self.box = Box(0, 0, key.imagewidth, key.imagelength)
+        check_size(self.box, key.samplesperpixel)
+        self._offsets, self._counts = np.array(page.dataoffsets), np.array(page.databytecounts)
+        self._tables = page.jpegtables
+        self._planes = key.samplesperpixel if key.planarconfig == PLANARCONFIG.SEPARATE else 1
+        self._like = np.empty((0, 0, key.samplesperpixel), key.dtype)
+        self._mapped = not key.is_tiled and key.is_final and page.is_contiguous
+        self.tile_shape = (
+            (key.tilelength, key.tilewidth)
+            if key.is_tiled
+            else (min(key.rowsperstrip, self.box.height), self.box.width)
+        )
+        self._across = ceil_div(self.box.width, self.tile_shape[1])
+        self._tiles = self._across * ceil_div(self.box.height, self.tile_shape[0])
+        self._tile_bytes = math.prod(self.tile_shape) * key.samplesperpixel * self._like.itemsize
+        self._check(key.parent.filehandle.size)
+        self._decode_segment: Callable[..., Any] = key.decode  # made now, as it may look into the open file
+
+    def _check(self, file_size: int) -> None:
+        key = self._key
+        if key.compression not in tifffile.TIFF.DECOMPRESSORS or key.dtype is None or key.imagedepth > 1:
+            name = getattr(key.compression, "name", key.compression)
+            raise BadFileError(f"its kind of pixels cannot be decoded (TIFF compression {name})")
+        if min(len(self._offsets), len(self._counts)) < self._tiles * self._planes:
+            raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
+        needed = self._offsets[0] + key.nbytes if self._mapped else (self._offsets + self._counts).max()
+        if needed > file_size:
+            raise BadFileError("it is cut off")
+        if not self._mapped:
+            check_piece(self._tile_bytes)
+
+    @cached_property
+    def _is_colour_jpeg(self) -> bool:
+        key = self._key
+        return (
+            key.compression == COMPRESSION.JPEG
+            and key.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+            and (key.samplesperpixel, key.bitspersample, self._planes) == (3, 8, 1)
+        )
+
+    @property
+    def reductions(self) -> list[int]:
+        """The factors by which `read` can shrink the page while decoding it."""
+        if not self._is_colour_jpeg or min(self.tile_shape) < 8:
+            return []
+        return [factor for factor in jpeg.REDUCTIONS if not any(side % factor for side in self.tile_shape)]
+
+    def read(self, box: Box, blank: float, reduction: int) -> Array:
+        with self._source.reading(), self._source.path.open("rb") as file:
+            if self._mapped:
+                return self._read_mapped(file, box)
+            shape = (self.tile_shape[0] // reduction, self.tile_shape[1] // reduction)
+            return mosaic(box, shape, partial(self._tile, file, blank, reduction), self._like)
+
+    def _read_mapped(self, file: io.BufferedReader, box: Box) -> Array:
+        """Uncompressed rows need no decoding, however long their strip is."""
+        dtype = self._like.dtype.newbyteorder(self._key.parent.byteorder)
+        shape = (self._planes, *self.box.shape, self._like.shape[2] // self._planes)
+        planes = np.memmap(file, dtype, "r", int(self._offsets[0]), shape)
+        return np.concatenate([plane[box.slices] for plane in planes], axis=2, dtype=self._like.dtype)
+
+    def _tile(
+        self, file: io.BufferedReader, blank: float, reduction: int, row: int, column: int
+    ) -> Array | float:
+        index = row * self._across + column
+        if not (self._counts[index] and self._offsets[index]):
+            return blank
+        get = self._cache.get_giant if self._tile_bytes > CACHE_BYTES * reduction**2 else self._cache.get
+        key = (self._source.path, self._offsets[index], reduction)
+        return get(key, lambda: self._decode(file, index, reduction))
+
+    def _decode(self, file: io.BufferedReader, index: int, reduction: int) -> Array:
+        if self._is_colour_jpeg:
+            return jpeg.decode(self._jpeg_stream(file, index), self._jpeg_is_ycbcr, reduction)
+        planes = [self._decode_plane(file, index + plane * self._tiles) for plane in range(self._planes)]
+        return planes[0] if self._planes == 1 else np.concatenate(planes, axis=2)
+
+    def _segment(self, file: io.BufferedReader, index: int) -> bytes:
+        file.seek(self._offsets[index])
+        return file.read(self._counts[index])
+
+    def _jpeg_stream(self, file: io.BufferedReader, index: int) -> bytes:
+        return jpeg.joined(self._segment(file, index), self._tables, self._key.jpegheader)
+
+    @cached_property
+    def _jpeg_is_ycbcr(self) -> bool:
+        tagged = self._key.photometric == PHOTOMETRIC.YCBCR
+        with self._source.path.open("rb") as file:
+            richest = self._jpeg_stream(file, int(self._counts.argmax()))
+        try:
+            return jpeg.is_ycbcr(richest, tagged)
+        except ValueError:  # one damaged tile must not take the others with it
+            return tagged
+
+    def _decode_plane(self, file: io.BufferedReader, index: int) -> Array:
+        data = self._segment(file, index)
+        pixels = self._decode_segment(data, index, jpegtables=self._tables)[0][0]
+        if self._stays_ycbcr(data):
+            return cv2.cvtColor(np.ascontiguousarray(pixels[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB)
+        return pixels
+
+    def _stays_ycbcr(self, data: bytes) -> bool:
+        """Whether decoding leaves YCbCr. Compression 33003 means YCbCr to Aperio, and RGB to other writers."""
+        key = self._key
+        if key.samplesperpixel != 3 or self._planes > 1:
+            return False
+        if key.compression in _JPEG_2000:
+            is_ycbcr = key.compression == 33003 and (self._aperio or key.photometric == PHOTOMETRIC.YCBCR)
+            return is_ycbcr and _is_unsampled_codestream(data)
+        return (
+            key.photometric == PHOTOMETRIC.YCBCR and key.compression not in tifffile.TIFF.IMAGE_COMPRESSIONS
+        )
+
+
+def _is_unsampled_codestream(data: bytes) -> bool:
+    """imagecodecs itself converts JPEG 2000 that names its colour space or has subsampled chroma."""
+    return data.startswith(b"\xff\x4f\xff\x51") and data[46:48] == b"\1\1"  # the second component's steps
