@@ -1,57 +1,208 @@
-"""A CSV that lists slides with their labels."""
+"""A list of slides with their labels: a CSV file, or a folder that speaks for itself."""
 
-import csv
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+import re
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-import shapely
-
-from napari_waveseg.annotations.formats import read_annotations
+from napari_waveseg.annotations.labels import AmbiguousClassesError, class_key, classes_in, listed
+from napari_waveseg.cohort.case import Case, Label, Split
+from napari_waveseg.cohort.folder import slides_with_annotations
+from napari_waveseg.cohort.sheet import Row, read_sheet
+from napari_waveseg.errors import ManifestError, WavesegError, explain
 from napari_waveseg.files import StrPath
-from napari_waveseg.slides.readers import open_slide
-from napari_waveseg.slides.slide import Slide
+from napari_waveseg.slides.pixel_size import given
+from napari_waveseg.slides.readers import is_slide
+
+__all__ = ["MANIFEST_SUFFIXES", "Case", "is_manifest", "read_manifest"]
+
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+FAULTS_SHOWN = 3
+
+_SPLITS: dict[str, Split] = {
+    "": "",
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+}
+_MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*(?:[µμu]m(?:/px|/pixel)?)?", re.IGNORECASE)
+_BLANKS = ("na", "n/a", "#n/a", "nan", "null", "-")
+
+Entries = dict[str, Callable[[], Case]]
+"""By place, such as "row 3". Making a case may fail."""
 
 
-@dataclass(frozen=True)
-class Case:
-    """One row of a manifest."""
-
-    slide: Path
-    annotation: Path | Literal["none", "all"] | None
-    patient: str = ""
-    diagnosis: str = ""
-    mpp: float | None = None
-    tumour_classes: tuple[str, ...] = ()
-    split: Literal["", "train", "validation"] = ""
-
-    def open(self) -> Slide:
-        return open_slide(self.slide, self.mpp)
-
-    def tumour(self, slide: Slide) -> list[shapely.Polygon]:
-        """The labelled tumour, as polygons that do not overlap and lie within the slide."""
-        if self.annotation == "none":
-            return []
-        if self.annotation == "all":
-            return [shapely.box(0, 0, slide.width, slide.height)]
-        assert self.annotation
-        return [region.polygon for region in read_annotations(self.annotation, slide).regions]
+class _Defaults(NamedTuple):
+    mpp: float | None
+    tumour_classes: tuple[str, ...]
 
 
-def read_manifest(path: StrPath, labelled: bool = True) -> list[Case]:
-    """The rows, each checked. With `labelled`, every row needs an annotation and a pixel size."""
+class _Checked(NamedTuple):
+    case: Case
+    classes: list[str]
+    has_tumour: bool
+
+
+def is_manifest(path: StrPath) -> bool:
+    """A CSV file, or a folder that is not itself a slide."""
     path = Path(path)
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return [
-            Case(
-                path.parent / row["slide"],
-                row["annotation"]
-                if row["annotation"] in ("none", "all")
-                else path.parent / row["annotation"],
-                row.get("patient", ""),
-                row.get("diagnosis", ""),
-                float(row["mpp"]) if row.get("mpp") else None,
-                split=row.get("split", ""),
-            )
-            for row in csv.DictReader(file)
-        ]
+    return not is_slide(path) if path.is_dir() else path.suffix.lower() in MANIFEST_SUFFIXES
+
+
+def read_manifest(
+    path: StrPath, labelled: bool = True, *, mpp: float | None = None, tumour_classes: Sequence[str] = ()
+) -> list[Case]:
+    """The cases of a CSV file or a folder; `mpp` and `tumour_classes` serve those that give none.
+
+    With `labelled`, every slide and label is opened and checked first. Without it, no file is.
+    """
+    path, defaults = Path(path), _Defaults(mpp, tuple(tumour_classes))
+    entries = (_folder_entries if path.is_dir() else _sheet_entries)(path, labelled, defaults)
+    if not entries:
+        raise ManifestError(f"{_title(path)} has no slides in it.")
+    cases: dict[str, Case] = {}
+    checked: dict[str, _Checked] = {}
+    faults: dict[str, str] = {}
+    for place, make in entries.items():
+        try:
+            cases[place] = make()
+            if labelled:
+                checked[place] = _check(cases[place])
+        except (WavesegError, OSError) as error:
+            hint = " Name them as tumour_classes." if isinstance(error, AmbiguousClassesError) else ""
+            faults[place] = explain(error) + hint
+    faults = faults or _repeats(checked) or _misspellings(checked)
+    if faults:
+        raise ManifestError(_report(path, faults))
+    return list(cases.values())
+
+
+def _title(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else path.name
+
+
+def _report(path: Path, faults: dict[str, str]) -> str:
+    shown = [f"{place}: {cause}" for place, cause in list(faults.items())[:FAULTS_SHOWN]]
+    rest = len(faults) - len(shown)
+    return f"{_title(path)}, {' Also '.join(shown)}" + (f" And {rest:,} more." if rest else "")
+
+
+def _folder_entries(folder: Path, labelled: bool, defaults: _Defaults) -> Entries:
+    return {
+        f"slide {slide.name}": partial(_folder_case, slide, annotations, labelled, defaults)
+        for slide, annotations in slides_with_annotations(folder).items()
+    }
+
+
+def _folder_case(slide: Path, annotations: list[Path], labelled: bool, defaults: _Defaults) -> Case:
+    if labelled and not annotations:
+        raise ManifestError("No annotation file has its name. If it has no tumour, say so in a CSV manifest.")
+    if labelled and len(annotations) > 1:
+        raise ManifestError(f"Both {annotations[0].name} and {annotations[1].name} have its name: keep one.")
+    annotation = annotations[0] if len(annotations) == 1 else None
+    return Case(slide, annotation, mpp=defaults.mpp, tumour_classes=defaults.tumour_classes)
+
+
+def _sheet_entries(path: Path, labelled: bool, defaults: _Defaults) -> Entries:
+    sheet = read_sheet(path)
+    if labelled and "annotation" not in sheet.columns:
+        raise ManifestError(f"{path.name} has no column named annotation.")
+    return {
+        f"row {row.number}": partial(_row_case, row, path.parent, labelled, defaults) for row in sheet.rows
+    }
+
+
+def _row_case(row: Row, folder: Path, labelled: bool, defaults: _Defaults) -> Case:
+    cells = {column: cell for column, cell in row.cells.items() if cell and cell.casefold() not in _BLANKS}
+    if row.fault:
+        raise ManifestError(row.fault)
+    if "slide" not in cells:
+        raise ManifestError("The slide cell is empty.")
+    if labelled and "annotation" not in cells:
+        raise ManifestError("The annotation cell is empty: give a file, none or all.")
+    return Case(
+        _path(cells["slide"], folder),
+        _label(cells["annotation"], folder) if "annotation" in cells else None,
+        cells.get("patient", ""),
+        cells.get("diagnosis", ""),
+        _mpp(cells["mpp"]) if "mpp" in cells else defaults.mpp,
+        _classes(cells.get("tumour_classes", "")) or defaults.tumour_classes,
+        _split(cells.get("split", ""), labelled),
+    )
+
+
+def _path(cell: str, folder: Path) -> Path:
+    # Explorer's "Copy as path" adds the quotation marks.
+    text = cell.strip('"').replace("\\", "/")
+    return Path(text) if PureWindowsPath(text).drive else folder / text
+
+
+def _label(cell: str, folder: Path) -> Label:
+    word = cell.casefold()
+    return "none" if word == "none" else "all" if word == "all" else _path(cell, folder)
+
+
+def _mpp(cell: str) -> float:
+    if not (number := _MPP.fullmatch(cell)):
+        raise ManifestError(f"The mpp {cell!r} is not a number of µm per pixel.")
+    return given(float(number[1].replace(",", "."))).mean
+
+
+def _classes(cell: str) -> tuple[str, ...]:
+    """Commas separate too, unless there is a semicolon or a bar, so a name can hold one."""
+    names = re.split(r"[;|\n]", cell) if re.search(r"[;|\n]", cell) else cell.split(",")
+    return tuple(name.strip() for name in names if name.strip())
+
+
+def _split(cell: str, labelled: bool) -> Split:
+    if labelled and cell.casefold() not in _SPLITS:
+        raise ManifestError(f"The split {cell!r} is neither train nor validation.")
+    return _SPLITS.get(cell.casefold(), "")
+
+
+def _check(case: Case) -> _Checked:
+    _require_file(case.slide)
+    if isinstance(case.annotation, Path):
+        _require_file(case.annotation)
+    with case.open() as slide:
+        slide.require_brightfield()
+        slide.require_pixel_size()
+        return _Checked(case, classes_in(case.outlines(slide)), case.outlines_tumour(slide))
+
+
+def _require_file(path: Path) -> None:
+    if not path.exists():
+        foreign = PureWindowsPath(path).drive and not path.drive
+        advice = ": write the path relative to the manifest" if foreign else ""
+        raise ManifestError(f"{path} does not exist{advice}.")
+
+
+def _repeats(checked: dict[str, _Checked]) -> dict[str, str]:
+    """A slide listed twice would count twice, and could fall on both sides of a split."""
+    first: dict[Path, str] = {}
+    return {
+        place: f"{case.slide.name} is already in {earlier}."
+        for place, (case, _, _) in checked.items()
+        if (earlier := first.setdefault(case.slide.resolve(), place)) != place
+    }
+
+
+def _misspellings(checked: dict[str, _Checked]) -> dict[str, str]:
+    """A benign slide lacks the tumour class, but a class that every slide lacks is suspect."""
+    known = {class_key(label) for row in checked.values() for label in row.classes}
+    faults = {}
+    for place, (case, classes, has_tumour) in checked.items():
+        named = {class_key(label): label for label in case.tumour_classes}
+        others = [key for key in map(class_key, classes) if key not in named]
+        nothing_found = bool(classes) and not has_tumour and not named.keys() & known
+        for key in sorted(named.keys() - known):
+            if nothing_found or get_close_matches(key, others, cutoff=0.8):
+                faults[place] = (
+                    f"No file has the class {named[key]!r}, and this one has {listed(classes)}: "
+                    "correct tumour_classes, or give none for a slide without tumour."
+                )
+    return faults

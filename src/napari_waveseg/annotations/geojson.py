@@ -1,0 +1,181 @@
+"""GeoJSON as QuPath reads and writes it."""
+
+import gzip
+import json
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from napari_waveseg.annotations import marks
+from napari_waveseg.annotations.colours import class_colour
+from napari_waveseg.annotations.region import Annotations, Region
+from napari_waveseg.annotations.rings import LINE, POINT, UNKNOWN, fill, regions_from, rings_of, rounded
+from napari_waveseg.arrays import Array
+from napari_waveseg.slides.slide import Slide
+
+LARGEST_BYTES = 1 << 30
+LARGEST_EXPANSION = 200  # real files shrink to a 30th at most; a gzip bomb to a 1000th
+
+Json = dict[str, Any]
+_WITHOUT_AREA = {"Point": POINT, "MultiPoint": POINT, "LineString": LINE, "MultiLineString": LINE}
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def recognises(path: Path) -> bool:
+    if path.suffix.lower() != ".json":
+        return True
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return any(word in start for word in (b'"Feature', b'"geometry"', b'"coordinates"'))
+
+
+def read(path: Path, slide: Slide | None) -> Annotations:
+    document = _load(path)
+    provenance = document.get(marks.PROVENANCE) if isinstance(document, dict) else None
+    outlines: list[list[Array]] = []
+    details: list[marks.Details] = []
+    skipped: Counter[str] = Counter()
+    for geometry, properties in _features(document):
+        metadata = properties.get("metadata")
+        metadata = metadata if isinstance(metadata, dict) else {}
+        provenance = provenance or metadata.get(marks.PROVENANCE)
+        about = _details(properties, metadata)
+        for rank, rings in enumerate(_polygons(geometry, skipped)):
+            outlines.append(rings)
+            details.append(about._replace(measurements={}) if rank else about)
+    if slide and any(slide.origin):
+        outlines = [[ring + slide.origin for ring in rings] for rings in outlines]
+    regions = regions_from(fill(outlines), details, skipped)
+    return Annotations(regions, marks.provenance_from(provenance or {}), dict(skipped))
+
+
+def _load(path: Path) -> Any:
+    size = path.stat().st_size
+    if size > LARGEST_BYTES:
+        raise ValueError(f"it is larger than {LARGEST_BYTES >> 20} MB")
+    if path.suffix.lower() != ".gz":
+        return json.loads(path.read_bytes(), object_hook=_with_arrays)
+    limit = min(LARGEST_BYTES, max(16 << 20, LARGEST_EXPANSION * size))
+    with gzip.open(path) as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise ValueError(f"it unpacks to more than {limit >> 20} MB")
+    return json.loads(content, object_hook=_with_arrays)
+
+
+def _with_arrays(item: Json) -> Json:
+    """Packs rings as they are parsed: as lists they would take eight times the memory."""
+    kind = item.get("type")
+    if kind in ("Polygon", "MultiPolygon") and "coordinates" in item:
+        polygons = [item["coordinates"]] if kind == "Polygon" else item["coordinates"]
+        try:
+            item["coordinates"] = [[_points(ring) for ring in rings] for rings in polygons]
+        except (TypeError, ValueError, IndexError) as error:
+            raise ValueError(f"a {kind}'s coordinates are not rings of [x, y] numbers") from error
+    return item
+
+
+def _points(ring: list[list[float]]) -> Array:
+    return np.array(ring, float)[:, :2].reshape(len(ring), 2) if ring else np.empty((0, 2))
+
+
+def _features(item: Any) -> Iterator[tuple[Json, Json]]:
+    """Every geometry with its properties, however the file wraps them."""
+    if isinstance(item, list):
+        for member in item:
+            yield from _features(member)
+    elif not isinstance(item, dict) or not item.keys() & {
+        "features",
+        "geometry",
+        "coordinates",
+        "geometries",
+    }:
+        raise ValueError("it is JSON but not GeoJSON")
+    elif "features" in item:
+        yield from _features(item["features"])
+    elif "geometry" in item:
+        properties = item.get("properties") or {}
+        if item["geometry"]:
+            yield item["geometry"], properties
+        if children := properties.get("childObjects"):
+            yield from _features(children)
+    else:
+        yield item, {}
+
+
+def _polygons(geometry: Json, skipped: Counter[str]) -> list[list[Array]]:
+    kind = geometry["type"]
+    if kind in ("Polygon", "MultiPolygon"):
+        return geometry["coordinates"]
+    if kind == "GeometryCollection":
+        return [rings for member in geometry["geometries"] for rings in _polygons(member, skipped)]
+    skipped[_WITHOUT_AREA.get(kind, UNKNOWN)] += 1
+    return []
+
+
+def _details(properties: Json, metadata: Json) -> marks.Details:
+    texts = (properties.get("name"), metadata.get("ANNOTATION_DESCRIPTION"))
+    measurements = properties.get("measurements")
+    if isinstance(measurements, list):  # before QuPath 0.4
+        measurements = {entry["name"]: entry["value"] for entry in measurements}
+    note = "\n".join(str(text) for text in texts if text)
+    return marks.details(_label(properties), note, metadata, measurements)
+
+
+def _label(properties: Json) -> str:
+    label = properties.get("classification", properties.get("class", properties.get("label")))
+    if isinstance(label, dict):
+        label = label.get("name") or label.get("names")
+    if isinstance(label, list):
+        return ": ".join(map(str, label))
+    return "" if label is None else str(label)
+
+
+def write(path: Path, annotations: Annotations, slide: Slide | None) -> None:
+    with path.open("wb") as file:
+        file.writelines(_text(annotations, slide))
+
+
+def write_gzipped(path: Path, annotations: Annotations, slide: Slide | None) -> None:
+    # No name or time in the header, so that the same outlines give the same bytes.
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+        packed.writelines(_text(annotations, slide))
+
+
+def _text(annotations: Annotations, slide: Slide | None) -> Iterator[bytes]:
+    regions, polygons = rounded(annotations.regions, slide.origin if slide else (0, 0))
+    provenance = marks.provenance_text(annotations.provenance)
+    yield f'{{"type":"FeatureCollection","{marks.PROVENANCE}":{provenance},"features":['.encode()
+    for index, (region, rings) in enumerate(zip(regions, rings_of(polygons), strict=True)):
+        properties = _properties(region)
+        if index == 0:  # QuPath keeps nothing but the features
+            properties["metadata"][marks.PROVENANCE] = provenance
+        yield b'%b\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":%b},"properties":%b}' % (
+            b"," if index else b"",
+            to_json([ring.tolist() for ring in rings]),  # several times faster than `json` on numbers
+            _compact(properties).encode(),
+        )
+    yield b"\n]}\n"
+
+
+def _properties(region: Region) -> Json:
+    properties: Json = {"objectType": "annotation"}
+    label = marks.printable(region.label).strip()
+    if label:
+        properties["classification"] = _classification(label)
+    if region.note:
+        properties["name"] = region.note
+    if region.measurements:
+        properties["measurements"] = marks.finite(region.measurements)
+    properties["metadata"] = marks.mark(region, label, region.note)
+    return properties
+
+
+@lru_cache(maxsize=256)
+def _classification(label: str) -> Json:
+    return {"name": label, "color": class_colour(label)}

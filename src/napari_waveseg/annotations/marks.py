@@ -1,0 +1,94 @@
+"""What our files say beyond class and shape, as text fields that other tools accept."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
+
+import shapely
+
+from napari_waveseg.annotations.region import Region, Source, Status
+
+SOURCE, STATUS, MEASUREMENTS = "waveseg.source", "waveseg.status", "waveseg.measurements"
+LABEL, NOTE, PROVENANCE = "waveseg.label", "waveseg.note", "waveseg.provenance"
+REGION_FIELDS = (SOURCE, STATUS, MEASUREMENTS, LABEL, NOTE)
+
+_SOURCES, _STATUSES = get_args(Source), get_args(Status)
+_UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class Details(NamedTuple):
+    """All of a region but its shape."""
+
+    label: str
+    note: str
+    source: Source
+    status: Status
+    measurements: Mapping[str, float]
+
+    def on(self, polygon: shapely.Polygon) -> Region:
+        return Region(polygon, self.label, self.note, self.source, self.status, self.measurements)
+
+
+def printable(text: str) -> str:
+    """Without the control characters that XML cannot hold and that QuPath refuses in a class."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def mark(region: Region, label: str, note: str) -> dict[str, str]:
+    """The fields of a region whose class and note the file shows as `label` and `note`."""
+    fields: dict[str, str] = {SOURCE: region.source, STATUS: region.status}
+    for key, shown, exact in ((LABEL, label, region.label), (NOTE, note, region.note)):
+        if shown != exact:
+            fields[key] = json.dumps([shown, exact])
+    return fields
+
+
+def details(label: str, note: str, fields: Mapping[str, Any], measurements: Any = None) -> Details:
+    """The inverse of `mark`. A region that bears no mark is the user's."""
+    source, status = fields.get(SOURCE, "user"), fields.get(STATUS, "unreviewed")
+    if source not in _SOURCES or status not in _STATUSES:
+        raise ValueError(f"a region is marked as {source!r} and {status!r}, which this version does not know")
+    if MEASUREMENTS in fields:
+        measurements = json.loads(fields[MEASUREMENTS])
+    return Details(
+        _exact(label, fields.get(LABEL)),
+        _exact(note, fields.get(NOTE)),
+        source,
+        status,
+        finite(measurements) if measurements else {},
+    )
+
+
+def _exact(shown: str, field: str | None) -> str:
+    if field is None:
+        return shown
+    written, exact = json.loads(field)
+    return str(exact) if shown == written else shown  # unless it was changed in the other tool
+
+
+def finite(measurements: Mapping[str, Any]) -> dict[str, float]:
+    """The measurements that JSON can hold."""
+    return {
+        name: float(value)
+        for name, value in measurements.items()
+        if hasattr(value, "__float__") and math.isfinite(value)
+    }
+
+
+def provenance_text(provenance: Mapping[str, str]) -> str:
+    return json.dumps(dict(provenance))
+
+
+def provenance_from(stored: str | Mapping[str, Any]) -> dict[str, str]:
+    fields = json.loads(stored) if isinstance(stored, str) else stored
+    return {name: str(value) for name, value in fields.items()}
+
+
+def is_unreviewed(region: Region) -> bool:
+    return region.source == "model" and region.status == "unreviewed"
+
+
+def says_unreviewed(provenance: Mapping[str, str]) -> bool:
+    return provenance.get("review") == "unreviewed"

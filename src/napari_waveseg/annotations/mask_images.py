@@ -1,0 +1,128 @@
+"""The pixels of a mask image, a tile at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tifffile
+from PIL import Image, PngImagePlugin
+
+from napari_waveseg.arrays import Array, Box, ceil_div
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+LARGEST_PIECE_BYTES = 1_300_000_000  # of pixels that can only be decoded at once
+_TILE = 1024
+_JPEG_CODECS = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
+
+Tiles = Iterator[tuple[Box, Array]]
+"""Boxes with their (y, x, channel) pixels. A tile of one value may come as a single pixel."""
+
+
+class MaskImage(NamedTuple):
+    box: Box
+    tiles: Callable[[], Tiles]
+    lossy: bool
+    palette: Array | None
+    """The 8-bit colour of each value."""
+    description: str = ""
+
+
+@contextmanager
+def open_mask(path: Path) -> Iterator[MaskImage]:
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        with tifffile.TiffFile(path) as file:
+            yield _from_tiff(file)
+    else:
+        with path.open("rb") as stream:
+            # Image.open refuses far smaller pictures than a slide's mask.
+            is_png = stream.peek(4).startswith(b"\x89PNG")
+            yield _from_picture(PngImagePlugin.PngImageFile(stream) if is_png else Image.open(stream))
+
+
+def _require_room(size: int) -> None:
+    if size > LARGEST_PIECE_BYTES:
+        raise ValueError("it is too large to decode in one piece; save it as a tiled TIFF")
+
+
+def _from_picture(image: Image.Image) -> MaskImage:
+    whole = Box(0, 0, *image.size)
+    _require_room(image.width * image.height * (1 if image.mode in ("1", "L", "P") else 4))
+
+    def tiles() -> Tiles:
+        for tile in whole.tiles(_TILE):
+            yield tile, np.atleast_3d(np.asarray(image.crop(tile)))
+
+    palette = np.reshape(image.getpalette() or [], (-1, 3)) if image.mode == "P" else None
+    return MaskImage(whole, tiles, image.format == "JPEG", palette)
+
+
+def _from_tiff(file: tifffile.TiffFile) -> MaskImage:
+    if not file.pages:
+        raise ValueError("it holds no image")
+    page, series = file.pages.first, file.series[0]
+    if series.size != page.size or page.imagedepth > 1:
+        raise ValueError("it is a stack of images, and a mask is one image with a value for each class")
+    if max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size:
+        raise ValueError("it is cut off")
+    whole = Box(0, 0, page.imagewidth, page.imagelength)
+    planar = page.shaped[0] > 1
+    tiles = _from_array if planar or page.is_memmappable else _from_tiles if page.is_tiled else _from_strips
+    palette = None if page.colormap is None else page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+    return MaskImage(
+        whole, partial(tiles, page, whole), page.compression in _JPEG_CODECS, palette, page.description
+    )
+
+
+def _cut(pixels: Array, band: Box) -> Tiles:
+    for tile in band.tiles(_TILE):
+        yield tile, pixels[tile.within(band)]
+
+
+def _from_array(page: tifffile.TiffPage, whole: Box) -> Tiles:
+    if not page.is_memmappable:
+        _require_room(page.nbytes)
+    pixels = page.asarray(out="memmap" if page.is_memmappable else None, squeeze=False)
+    return _cut(pixels[:, 0, :, :, 0].transpose(1, 2, 0) if len(pixels) > 1 else pixels[0, 0], whole)
+
+
+def _from_strips(page: tifffile.TiffPage, whole: Box) -> Tiles:
+    _require_room(page.nbytes // len(page.dataoffsets))
+    strips: list[Array] = []
+    top = bottom = 0
+    for index in range(len(page.dataoffsets)):
+        rows = min(page.rowsperstrip, whole.height - bottom)
+        strip = _decode(page, _stored(page, index), index)[:rows]
+        strips.append(np.broadcast_to(strip, (rows, whole.width, strip.shape[2])))
+        bottom += rows
+        if bottom - top >= _TILE // 2 or bottom == whole.height:
+            band = np.concatenate(strips) if len(strips) > 1 else strips[0]
+            yield from _cut(band, Box(0, top, whole.width, bottom))
+            strips, top = [], bottom
+
+
+def _from_tiles(page: tifffile.TiffPage, whole: Box) -> Tiles:
+    height, width = page.tilelength, page.tilewidth
+    _require_room(height * width * page.nbytes // (whole.width * whole.height))
+    plain: dict[bytes, Array] = {}  # most tiles hold one value, and so the same bytes
+    for index in range(len(page.dataoffsets)):
+        row, column = divmod(index, ceil_div(whole.width, width))
+        tile = Box(column * width, row * height, (column + 1) * width, (row + 1) * height).clip(whole)
+        data = _stored(page, index)
+        if (pixels := plain.get(data)) is None:
+            pixels = _decode(page, data, index)
+            if (pixels == pixels[0, 0]).all():
+                pixels = plain[data] = pixels[:1, :1].copy()
+        yield tile, pixels[: tile.height, : tile.width]
+
+
+def _stored(page: tifffile.TiffPage, index: int) -> bytes:
+    page.parent.filehandle.seek(page.dataoffsets[index])
+    return page.parent.filehandle.read(page.databytecounts[index])
+
+
+def _decode(page: tifffile.TiffPage, data: bytes, index: int) -> Array:
+    pixels = page.decode(data or None, index, jpegtables=page.jpegtables)[0]
+    return np.zeros((1, 1, page.samplesperpixel), page.dtype) if pixels is None else pixels[0]

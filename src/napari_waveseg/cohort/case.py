@@ -1,0 +1,80 @@
+"""One slide of a cohort, with its label."""
+
+import threading
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import shapely
+from cachetools import LRUCache, cached
+
+from napari_waveseg.annotations.formats import read_annotations
+from napari_waveseg.annotations.labels import on_slide, overhang, tumour_polygons, tumour_regions
+from napari_waveseg.annotations.region import Annotations
+from napari_waveseg.errors import AnnotationError
+from napari_waveseg.slides.readers import open_slide
+from napari_waveseg.slides.slide import Slide
+
+Label = Path | Literal["none", "all"] | None
+Split = Literal["", "train", "validation"]
+
+LARGEST_OVERHANG = 0.1  # of the slide's side; a hand that outlines tissue at the edge strays less
+_CACHED_POINTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row of a manifest."""
+
+    slide: Path
+    annotation: Label
+    patient: str = ""
+    diagnosis: str = ""
+    mpp: float | None = None
+    tumour_classes: tuple[str, ...] = ()
+    split: Split = ""
+
+    def open(self) -> Slide:
+        return open_slide(self.slide, self.mpp)
+
+    def tumour(self, slide: Slide) -> list[shapely.Polygon]:
+        """The labelled tumour, as polygons that do not overlap and lie within the slide."""
+        if self.annotation == "all":
+            return [shapely.box(0, 0, slide.width, slide.height)]
+        return tumour_polygons(self.outlines(slide), self.tumour_classes, self._label_name)
+
+    def outlines(self, slide: Slide) -> Annotations:
+        """All that the annotation file holds, cut to the slide; nothing for `none` and `all`."""
+        if self.annotation is None:
+            raise AnnotationError(f"{self.slide.name} has no annotation.")
+        return _read_label(self.annotation, slide) if isinstance(self.annotation, Path) else Annotations([])
+
+    def outlines_tumour(self, slide: Slide) -> bool:
+        """Whether the annotation file holds tumour. Raises what `tumour` would, at less cost."""
+        return bool(tumour_regions(self.outlines(slide), self.tumour_classes, self._label_name))
+
+    @property
+    def _label_name(self) -> str:
+        return Path(self.annotation or "").name
+
+
+def _identity(path: Path, slide: Slide) -> Hashable:
+    version = (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+    return path.absolute(), version, slide.path, slide.width, slide.height, slide.pixel_size
+
+
+def _points(annotations: Annotations) -> int:
+    return 1 + int(shapely.get_num_coordinates([region.polygon for region in annotations.regions]).sum())
+
+
+# Checking a manifest reads every label, and the work that follows wants them all again.
+@cached(LRUCache(_CACHED_POINTS, _points), key=_identity, lock=threading.Lock())
+def _read_label(path: Path, slide: Slide) -> Annotations:
+    annotations = read_annotations(path, slide)
+    if (overhang(annotations, slide) > LARGEST_OVERHANG).any():
+        raise AnnotationError(
+            f"{path.name} has outlines well outside {slide.name} ({slide.width:,} × {slide.height:,} px): "
+            "it may belong to another slide."
+        )
+    return on_slide(annotations, slide, path.name)
