@@ -1,8 +1,10 @@
 """Array types, and the rectangle that addresses arrays."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -23,6 +25,20 @@ class Box(NamedTuple):
     @classmethod
     def of(cls, image: Array) -> "Box":
         return cls(0, 0, image.shape[1], image.shape[0])
+
+    @classmethod
+    def around(cls, bounds: Sequence[float], scale: tuple[float, float] = (1, 1)) -> "Box":
+        """The pixels of size `scale` that cover (left, top, right, bottom)."""
+        left, top, right, bottom = (side / step for side, step in zip(bounds, scale * 2, strict=True))
+        return cls(math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom))
+
+    @classmethod
+    def of_true(cls, mask: Array) -> "Box":
+        """The smallest box that holds a mask's true pixels."""
+        rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
+        if not len(rows):
+            return cls(0, 0, 0, 0)
+        return cls(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
 
     @property
     def width(self) -> int:
@@ -60,6 +76,13 @@ class Box(NamedTuple):
     def grow(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
+    def shift(self, x: int, y: int) -> "Box":
+        return Box(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
+    def bounds(self, scale: tuple[float, float]) -> tuple[float, float, float, float]:
+        """The inverse of `around`."""
+        return self.left * scale[0], self.top * scale[1], self.right * scale[0], self.bottom * scale[1]
+
     def times(self, factor: int) -> "Box":
         return Box(self.left * factor, self.top * factor, self.right * factor, self.bottom * factor)
 
@@ -78,3 +101,18 @@ class Box(NamedTuple):
         for row in range(grid.top, grid.bottom):
             for column in range(grid.left, grid.right):
                 yield Box(column, row, column + 1, row + 1).times(size).clip(self)
+
+
+def cut_out(image: Array, box: Box) -> Array:
+    """A copy of any box of an image, with zeros where the box leaves it."""
+    pixels = np.zeros((*box.shape, *image.shape[2:]), image.dtype)
+    inside = box.clip(Box.of(image))
+    if not inside.empty:
+        pixels[inside.within(box)] = image[inside.slices]
+    return pixels
+
+
+def enlarged(image: Array, factor: int, box: Box) -> Array:
+    """A box of the image as it is when each pixel is repeated `factor` times each way."""
+    coarse = box.over(factor)
+    return cut_out(image, coarse).repeat(factor, 0).repeat(factor, 1)[box.within(coarse.times(factor))]

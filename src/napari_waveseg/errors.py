@@ -12,6 +12,14 @@ class SlideError(WavesegError):
 class UnknownPixelSizeError(SlideError):
     """The work needs a pixel size that neither the file nor the user has given."""
 
+    @classmethod
+    def of(cls, name: str) -> "UnknownPixelSizeError":
+        return cls(f"{name} does not state a usable pixel size: give it in µm per pixel (mpp).")
+
+
+class NoTissueError(SlideError):
+    """A slide is blank."""
+
 
 class UnreadableRegionError(SlideError):
     """Part of an open slide cannot be decoded."""

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from napari_waveseg.arrays import Array, Box
-from napari_waveseg.slides.resample import Scale
+from napari_waveseg.slides.level import Scale
 
 
 def rasterise(polygons: Sequence[shapely.Polygon] | Array, box: Box, scale: Scale = (1.0, 1.0)) -> Array:
@@ -52,7 +52,4 @@ class PolygonIndex:
         self.tree = shapely.STRtree(polygons)
 
     def near(self, box: Box, scale: Scale = (1.0, 1.0)) -> Array:
-        frame = shapely.box(
-            box.left * scale[0], box.top * scale[1], box.right * scale[0], box.bottom * scale[1]
-        )
-        return self.tree.geometries[self.tree.query(frame)]
+        return self.tree.geometries[self.tree.query(shapely.box(*box.bounds(scale)))]

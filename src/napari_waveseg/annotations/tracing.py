@@ -8,6 +8,7 @@ import shapely
 
 from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.level import Scale
 
 
 def trace(read: Callable[[Box], Array], blocks: Iterable[Box], threshold: float) -> list[shapely.Polygon]:
@@ -29,16 +30,29 @@ def trace(read: Callable[[Box], Array], blocks: Iterable[Box], threshold: float)
     return whole + polygons_of(shapely.disjoint_subset_union_all(cut))
 
 
+def placed(polygons: list[shapely.Polygon], scale: Scale, frame: shapely.Polygon) -> list[shapely.Polygon]:
+    """Traced outlines in level-0 pixels: thinned, cut to the frame, and valid at the 0.01 px that files keep."""
+    thinned = shapely.simplify(polygons, 0.08, preserve_topology=False)
+    moved = shapely.transform(thinned, lambda xy: (xy * scale).round(2))
+    broken = ~shapely.is_valid(moved)
+    moved[broken] = shapely.make_valid(moved[broken], method="structure", keep_collapsed=False)
+    jutting = broken | ~shapely.covers(frame, moved)
+    moved[jutting] = shapely.intersection(moved[jutting], frame, grid_size=0.01)
+    return polygons_of(moved)
+
+
+def trace_mask(mask: Array, box: Box, scale: Scale) -> shapely.Geometry:
+    """A smooth outline, in level-0 pixels, of a mask that covers `box` on the grid of `scale`."""
+    polygons = _contours(np.pad(mask, 1).astype(np.float32), 0.5, box.grow(1))
+    merged = shapely.MultiPolygon(list(polygons)).simplify(0.6)
+    return shapely.transform(merged, lambda xy: xy * scale)
+
+
 def _contours(scores: Array, threshold: float, box: Box) -> Array:
     above = scores > threshold
-    rows, columns = np.flatnonzero(above.any(axis=1)), np.flatnonzero(above.any(axis=0))
-    if not len(rows):
+    if not above.any():
         return np.empty(0, object)
-    used = (
-        Box(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
-        .grow(1)
-        .clip(Box.of(scores))
-    )
+    used = Box.of_true(above).grow(1).clip(Box.of(scores))
     # A score exactly at the threshold would pinch a ring against itself.
     excess = scores[used.slices].astype(np.float64) - threshold
     excess = np.where(above[used.slices], np.maximum(excess, 1e-4), np.minimum(excess, -1e-4))

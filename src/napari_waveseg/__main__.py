@@ -1,0 +1,3 @@
+from napari_waveseg.cli import main
+
+raise SystemExit(main())

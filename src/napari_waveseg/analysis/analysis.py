@@ -1,0 +1,263 @@
+"""One slide's analysis: the object that the viewer, the CLI and the API all work through."""
+
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+import shapely
+
+from napari_waveseg.analysis.corrections import Corrections
+from napari_waveseg.analysis.edit_log import EditLog
+from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.analysis.location import SUFFIX, folder_in, is_analysis, locate
+from napari_waveseg.analysis.record import Record, Sizes, SlideFacts, read_record
+from napari_waveseg.analysis.review import find_lesions
+from napari_waveseg.analysis.scoring import Scoring
+from napari_waveseg.analysis.summary import Summary, summarise
+from napari_waveseg.annotations.corrected import Corrected
+from napari_waveseg.annotations.formats import read_annotations
+from napari_waveseg.annotations.labels import on_slide
+from napari_waveseg.annotations.region import Annotations, Region
+from napari_waveseg.annotations.region_set import RegionSet
+from napari_waveseg.annotations.sieve import sieved
+from napari_waveseg.errors import AnalysisError, SlideError, UnknownPixelSizeError
+from napari_waveseg.files import StrPath
+from napari_waveseg.inference.control import Control
+from napari_waveseg.inference.plan import WINDOW
+from napari_waveseg.inference.runner import fill_maps
+from napari_waveseg.inference.survey import survey
+from napari_waveseg.maps.outlines import trace_maps
+from napari_waveseg.maps.store import Maps, Status
+from napari_waveseg.measure.lesions import Lesion
+from napari_waveseg.measure.profile import Line, Profile, line_profile
+from napari_waveseg.models.model import Model
+from napari_waveseg.models.runtimes import Runtime
+from napari_waveseg.slides.pixel_size import PixelSize, given
+from napari_waveseg.slides.readers import open_slide
+from napari_waveseg.slides.slide import Slide
+from napari_waveseg.wavelet.fusion import Fusion
+
+
+class Analysis:
+    def __init__(self, folder: Folder, slide: Slide | None, owns_slide: bool = True) -> None:
+        self._folder, self._slide, self._owns_slide = folder, slide, owns_slide
+        self._maps: dict[Path, Maps | None] = {}
+        self._traced: tuple[object, Corrected] = (None, Corrected([]))
+        self._tracing = threading.Lock()
+        self.corrections = Corrections(self, EditLog(folder.edits, folder.update))
+        self.scoring = Scoring(self, folder)
+
+    @classmethod
+    def open(
+        cls,
+        source: StrPath | Slide,
+        mpp: float | None = None,
+        out: StrPath | None = None,
+        *,
+        own: bool = False,
+    ) -> Self:
+        """From an analysis folder, or from a slide, whose analysis is found or begun.
+
+        With `out` it lies in that folder. With `own`, one that an earlier `out` placed is not taken.
+        """
+        if not isinstance(source, Slide) and (Path(source).suffix == SUFFIX or is_analysis(Path(source))):
+            analysis = cls(Folder(Path(source).resolve(), read_record(Path(source))), None)
+        else:
+            slide = source if isinstance(source, Slide) else open_slide(source)
+            analysis = cls(_folder_for(slide, out, own), slide, owns_slide=slide is not source)
+            if getattr(slide, "pixel_size_given", False):
+                analysis.set_pixel_size(slide.require_pixel_size())
+        if mpp is not None:
+            analysis.set_pixel_size(mpp)
+        return analysis
+
+    def close(self) -> None:
+        self.corrections.log.close()
+        for maps in filter(None, self._maps.values()):
+            maps.close()
+        if self._slide and self._owns_slide:
+            self._slide.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def folder(self) -> Path:
+        return self._folder.path
+
+    @property
+    def record(self) -> Record:
+        return self._folder.record
+
+    def update(self, **fields: Any) -> None:
+        """Stores fields of the record, such as `classes` or `profiles`."""
+        self._folder.update(**fields)
+
+    @property
+    def name(self) -> str:
+        return self.record.slide.name
+
+    @property
+    def frame(self) -> shapely.Polygon:
+        return shapely.box(0, 0, self.record.slide.width, self.record.slide.height)
+
+    @property
+    def slide(self) -> Slide:
+        """Looked for where it was last, and beside the analysis."""
+        if self._slide is None:
+            self._slide = _find_slide(self.record.slide, self.folder)
+        if self.pixel_size:
+            self._slide.pixel_size = self.pixel_size
+        return self._slide
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """The files and folders that no export may touch."""
+        recorded = (self.record.slide.path, self.folder.parent / self.name, *self.record.inputs)
+        return (self.folder, *(self._slide.files if self._slide else ()), *map(Path, filter(None, recorded)))
+
+    def read_annotations(self, path: StrPath) -> Annotations:
+        """A file's outlines, cut to the slide. The file counts as an input from then on."""
+        annotations = on_slide(read_annotations(path, self.slide), self.slide, Path(path).name)
+        self.update(inputs=tuple({*self.record.inputs, str(Path(path).resolve())}))
+        return annotations
+
+    @property
+    def pixel_size(self) -> PixelSize | None:
+        return PixelSize(*self.record.pixel_size) if self.record.pixel_size else None
+
+    def set_pixel_size(self, mpp: float | tuple[float, float]) -> None:
+        """Remembered for the slide. Maps made at another pixel size are set aside."""
+        if (size := tuple(given(mpp))) != self.record.pixel_size:
+            self.update(pixel_size=size)
+
+    def require_pixel_size(self) -> PixelSize:
+        if self.pixel_size is None:
+            raise UnknownPixelSizeError.of(self.name)
+        return self.pixel_size
+
+    @property
+    def fusion(self) -> Fusion:
+        return self.record.fusion
+
+    @fusion.setter
+    def fusion(self, fusion: Fusion) -> None:
+        model = self.record.model
+        self.update(fusion=fusion, tuned={**self.record.tuned, **({model.digest: fusion} if model else {})})
+
+    def set_sizes(self, **sizes: float) -> None:
+        """Any of `lesion_distance_um`, `smallest_region_um2` and `smallest_hole_um2`."""
+        self.update(sizes=Sizes.checked({**self.record.sizes.model_dump(), **sizes}))
+
+    @property
+    def maps(self) -> Maps | None:
+        """Those of the current model and pixel size."""
+        record = self.record
+        return (
+            self._maps_at(self._folder.maps(record.model.digest, record.pixel_size))
+            if record.model and record.pixel_size
+            else None
+        )
+
+    def begin(self, model: Model) -> Maps:
+        """Makes the model the current one, finding the tissue if it has no maps here yet."""
+        self.slide.require_brightfield()
+        path = self._folder.maps(model.info.digest, self.require_pixel_size())
+        if (maps := self._maps_at(path)) is None:
+            layout = survey(self.slide, model.info.recipe)
+            self.update()
+            maps = self._maps[path] = Maps.create(path, *layout)
+        if self.record.model != model.info:
+            self.update(
+                model=model.info, fusion=self.record.tuned.get(model.info.digest, model.info.fusion())
+            )
+        return maps
+
+    def run(
+        self, model: Model, runtime: Runtime, control: Control | None = None, window: int = WINDOW
+    ) -> None:
+        """Runs the model over whatever tissue it has not done yet."""
+        fill_maps(self.slide, self.begin(model), model.info.recipe, runtime, control, window)
+
+    @property
+    def finished(self) -> bool:
+        """Whether there is a whole result: the model's, or one drawn without a model."""
+        if self.corrections.reviewed:
+            return True
+        if self.record.model is None:
+            return bool(self.corrections.log.edits)
+        return self.maps is not None and self.maps.finished
+
+    def require_finished(self) -> None:
+        if not self.finished:
+            maps = self.maps
+            share = maps.area(Status.PENDING) / maps.tissue_in_chunk.sum() if maps else 1
+            raise AnalysisError(
+                f"{self.name} is not fully segmented ({max(share, 0.01):.0%} of its tissue is pending): segment it to finish."
+            )
+
+    def traced(self) -> Corrected:
+        """The model's regions at the current settings, ready for the edits. Kept until a setting changes."""
+        with self._tracing:
+            maps, record = self.maps, self.record
+            sizes = (record.sizes.smallest_region_um2, record.sizes.smallest_hole_um2)
+            key = (maps, maps.version, record.fusion, sizes) if maps else None
+            if key != self._traced[0]:
+                polygons = []
+                if maps:
+                    pixel = self.require_pixel_size().mm2 * 1e6
+                    polygons = sieved(trace_maps(maps, record.fusion), sizes[0] / pixel, sizes[1] / pixel)
+                self._traced = (key, Corrected([Region(polygon) for polygon in polygons]))
+            return self._traced[1]
+
+    def region_set(self) -> RegionSet:
+        source = self._traced[1] if self.corrections.reviewed else self.traced()
+        return source.follow(self.corrections.log.edits)
+
+    def regions(self) -> list[Region]:
+        """The outlines, corrections included. They are what is shown, measured and exported."""
+        return self.region_set().all()
+
+    def lesions(self, doubtful_first: bool = False) -> list[Lesion]:
+        """Largest first; or most doubtful first, with the near misses. Rejected ones are listed too."""
+        return find_lesions(self, self.region_set(), doubtful_first)
+
+    def summary(self) -> Summary:
+        return summarise(self, self.regions())
+
+    def profile(self, line: Line, fusion: Fusion | None = None) -> Profile:
+        """Along ((x, y), (x, y)), in level-0 pixels."""
+        if self.maps is None:
+            raise AnalysisError(f"{self.name} has no maps to draw a profile of: segment it first.")
+        return line_profile(
+            self.maps, fusion or self.fusion, line, self.require_pixel_size(), self.scoring.reference
+        )
+
+    def _maps_at(self, path: Path) -> Maps | None:
+        if path not in self._maps:
+            self._maps.setdefault(path, Maps.open(path))
+        return self._maps[path]
+
+
+def _folder_for(slide: Slide, out: StrPath | None, own: bool) -> Folder:
+    path = locate(slide, include_placed=not own) if out is None else folder_in(Path(out).resolve(), slide)
+    facts = SlideFacts.of(slide)
+    if not is_analysis(path):
+        size = (slide.pixel_size.x, slide.pixel_size.y) if slide.pixel_size else None
+        return Folder(path, Record(slide=facts, pixel_size=size, placed=out is not None))
+    return Folder(path, read_record(path).model_copy(update={"slide": facts}))
+
+
+def _find_slide(facts: SlideFacts, folder: Path) -> Slide:
+    for path in (folder.parent / Path(facts.name).name, Path(facts.path)):
+        if facts.path and path.exists():
+            slide = open_slide(path)
+            if slide.fingerprint == facts.fingerprint:
+                return slide
+            slide.close()
+    raise SlideError(
+        f"The slide {facts.name} is no longer where {folder.name} left it: open the slide itself."
+    )

@@ -1,0 +1,156 @@
+"""The verbs of correction. Each becomes one edit, which is on disk when the call returns."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import shapely
+
+from napari_waveseg.analysis.edit_log import EditLog
+from napari_waveseg.analysis.summary import settings_of
+from napari_waveseg.analysis.surroundings import surroundings
+from napari_waveseg.analysis.wand import TOLERANCE, Wand
+from napari_waveseg.annotations.edits import Edit, Kind, standing
+from napari_waveseg.annotations.labels import describe_skipped, tumour_regions
+from napari_waveseg.annotations.region import TUMOUR, Region, polygons_of
+from napari_waveseg.annotations.region_set import RegionSet
+from napari_waveseg.errors import AnalysisError
+from napari_waveseg.files import StrPath
+from napari_waveseg.measure.lesions import Lesion
+from napari_waveseg.measure.profile import Point
+
+if TYPE_CHECKING:
+    from napari_waveseg.analysis.analysis import Analysis
+
+Choice = Lesion | Region | Sequence[Region]
+
+
+def _regions_of(choice: Choice) -> Sequence[Region]:
+    return (
+        choice.regions if isinstance(choice, Lesion) else [choice] if isinstance(choice, Region) else choice
+    )
+
+
+class Corrections:
+    """Geometry is in level-0 pixels. Methods that take `among` act on those regions instead of tracing afresh."""
+
+    def __init__(self, analysis: "Analysis", log: EditLog) -> None:
+        self._analysis, self.log = analysis, log
+
+    @property
+    def reviewed(self) -> bool:
+        return standing(self.log.edits)[0] is not None
+
+    def add(self, geometry: shapely.Geometry, label: str = "") -> None:
+        """Marks an area as tumour. Without a class, it takes that of the region that it touches."""
+        self._paint("add", geometry, label)
+
+    def erase(self, geometry: shapely.Geometry) -> None:
+        self._paint("erase", geometry)
+
+    def wand(self, point: Point, step: float = 4, tolerance: float = TOLERANCE, label: str = "") -> None:
+        self.add(Wand(self._analysis.slide, self._analysis.maps, point, step).grow(tolerance), label)
+
+    def fill_hole(self, point: Point, among: RegionSet | None = None) -> bool:
+        """Fills the innermost hole around the point; False where there is none."""
+        near = (among or self._analysis.region_set()).near((*point, *point))
+        holes = [(shapely.Polygon(ring), region) for region in near for ring in region.polygon.interiors]
+        if not (around := [found for found in holes if shapely.intersects_xy(found[0], *point)]):
+            return False
+        hole, region = min(around, key=lambda found: found[0].area)
+        # With some of the wall, or a stricter threshold would open a ring around the filling.
+        wall = hole.buffer(20 / self._analysis.require_pixel_size().mean) & region.polygon
+        self.add(hole | wall, region.label)
+        return True
+
+    def accept(self, choice: Choice, among: RegionSet | None = None) -> None:
+        """Freezes regions as they are, with their surroundings. A near miss or a rejected lesion is brought in."""
+        self._freeze(
+            "accept", [replace(region, status="accepted") for region in _regions_of(choice)], choice, among
+        )
+
+    def reject(self, choice: Choice, among: RegionSet | None = None) -> None:
+        """Deletes regions, and keeps the model from drawing them or their surroundings again."""
+        self._freeze("reject", _regions_of(choice), choice, among)
+
+    def classify(self, choice: Choice, label: str) -> None:
+        self._tag("classify", choice, label or TUMOUR)
+
+    def note(self, choice: Choice, text: str) -> None:
+        self._tag("note", choice, text)
+
+    def import_file(self, path: StrPath, tumour_classes: Sequence[str] = ()) -> str:
+        """Lays a file's tumour outlines over the model's, as one edit. Returns what was left out, in words."""
+        name, annotations = Path(path).name, self._analysis.read_annotations(path)
+        regions = tumour_regions(annotations, tumour_classes, name)
+        if not regions:
+            raise AnalysisError(f"{name} holds no tumour outlines.")
+        regions = [
+            replace(r, label=r.label or TUMOUR, status="accepted") if r.source == "user" else r
+            for r in regions
+        ]
+        zone = shapely.disjoint_subset_union_all([region.polygon for region in regions])
+        self._append(Edit("import", zone, tuple(regions)))
+        return describe_skipped(annotations)
+
+    def mark_reviewed(self) -> None:
+        """Keeps all the outlines as they are until `reopen`."""
+        regions = tuple(replace(region, status="accepted") for region in self._analysis.regions())
+        self._analysis.require_finished()
+        self._append(Edit("review", regions=regions, text=json.dumps(settings_of(self._analysis))))
+
+    def reopen(self) -> None:
+        if self.reviewed:
+            self.log.append(Edit("reopen"))
+
+    def undo(self) -> Edit | None:
+        return self.log.undo()
+
+    def redo(self) -> Edit | None:
+        return self.log.redo()
+
+    def decided_area(self) -> shapely.Geometry:
+        """Where the user, and not the model, has the last word."""
+        review, edits = standing(self.log.edits)
+        frame = self._analysis.frame
+        return frame if review else shapely.union_all([edit.zone for edit in edits if edit.decides]) & frame
+
+    def rejected(self, among: RegionSet) -> list[Region]:
+        """Regions that were rejected and have not been drawn or accepted again."""
+        found = RegionSet()
+        for edit in self.log.edits:
+            if edit.kind == "reject":
+                found.swap(
+                    [r for r in found.meeting(edit.zone) if edit.zone.contains(r.polygon.point_on_surface())],
+                    edit.regions,
+                )
+        return [region for region in found.all() if not among.meeting(region.polygon.point_on_surface())]
+
+    def _paint(self, kind: Kind, geometry: shapely.Geometry, label: str = "") -> None:
+        valid = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+        if polygons := polygons_of(shapely.intersection(valid, self._analysis.frame, grid_size=0.01)):
+            zone = shapely.MultiPolygon(polygons) if len(polygons) > 1 else polygons[0]
+            self._append(Edit(kind, shapely.set_precision(zone, 0), text=label))
+
+    def _freeze(self, kind: Kind, regions: Sequence[Region], choice: Choice, among: RegionSet | None) -> None:
+        if regions:
+            analysis = self._analysis
+            zone = surroundings(
+                _regions_of(choice),
+                among or analysis.region_set(),
+                analysis.require_pixel_size(),
+                analysis.maps,
+            )
+            self._append(Edit(kind, zone, tuple(regions)))
+
+    def _tag(self, kind: Kind, choice: Choice, text: str) -> None:
+        self._append(
+            Edit(kind, shapely.disjoint_subset_union_all([r.polygon for r in _regions_of(choice)]), text=text)
+        )
+
+    def _append(self, edit: Edit) -> None:
+        if self.reviewed:
+            raise AnalysisError(f"{self._analysis.name} is marked reviewed: reopen the review to change it.")
+        self.log.append(edit)

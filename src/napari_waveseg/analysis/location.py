@@ -1,0 +1,76 @@
+"""Where a slide's analysis lies."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from napari_waveseg.analysis.record import RECORD, Record, read_record
+from napari_waveseg.errors import AnalysisError
+from napari_waveseg.files import write_text
+from napari_waveseg.home import home
+from napari_waveseg.slides.slide import Slide
+
+SUFFIX = ".waveseg"
+
+
+def is_analysis(path: Path) -> bool:
+    return (path / RECORD).is_file()
+
+
+def names_for(slide: Slide) -> tuple[str, str]:
+    """The plain name for a slide's files, and the one to use when another slide has taken that."""
+    return slide.stem, f"{slide.stem}-{slide.fingerprint[:8]}"
+
+
+def folder_in(parent: Path, slide: Slide) -> Path:
+    """The slide's analysis in `parent`, or the place for a new one."""
+    folders = [parent / f"{name}{SUFFIX}" for name in names_for(slide)]
+    for folder in folders:
+        if is_analysis(folder) and read_record(folder).slide.fingerprint == slide.fingerprint:
+            return folder
+    for folder in folders:
+        if not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*"))):
+            return folder
+    raise AnalysisError(f"{folders[-1]} is in the way of the analysis of {slide.name}.")
+
+
+def locate(slide: Slide, include_placed: bool = True) -> Path:
+    """Beside the slide; failing that, wherever it is known to be; failing that, the place for a new one."""
+    beside = None if slide.in_memory else folder_in(slide.path.resolve().parent, slide)
+    if beside and is_analysis(beside):
+        return beside
+    known = [(folder, record) for folder, record in _known(slide) if include_placed or not record.placed]
+    if known:
+        return max(known, key=lambda found: _preference(*found))[0]
+    if beside and os.access(beside.parent, os.W_OK):
+        return beside
+    return home("analyses", f"{names_for(slide)[1]}{SUFFIX}")
+
+
+def remember(folder: Path, fingerprint: str) -> None:
+    """Notes the folder in the user's index, which is only a convenience."""
+    text = str(folder.resolve())
+    entry = home("index", fingerprint, hashlib.sha256(text.encode()).hexdigest()[:16])
+    if not entry.exists():
+        with suppress(OSError):
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            write_text(entry, text)
+
+
+def _known(slide: Slide) -> Iterator[tuple[Path, Record]]:
+    """Analyses of this very file, also from before it was moved; a copy elsewhere keeps its own."""
+    for entry in sorted(home("index", slide.fingerprint).glob("[!.]*")):
+        with suppress(AnalysisError, OSError, ValueError):
+            folder = Path(entry.read_text(encoding="utf-8"))
+            record = read_record(folder)
+            was_at = Path(record.slide.path)
+            moved_or_same = slide.in_memory or not was_at.exists() or was_at == slide.path.resolve()
+            if record.slide.fingerprint == slide.fingerprint and moved_or_same:
+                yield folder, record
+
+
+def _preference(folder: Path, record: Record) -> tuple[bool, bool, float]:
+    """Corrections first, then the slide's own analysis, then the latest."""
+    return (folder / "edits.sqlite").exists(), not record.placed, (folder / RECORD).stat().st_mtime

@@ -1,0 +1,137 @@
+"""An analysis against its reference: metrics and fitting."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import shapely
+
+from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.annotations.labels import describe_skipped, tumour_polygons
+from napari_waveseg.arrays import Array
+from napari_waveseg.errors import AnalysisError
+from napari_waveseg.files import StrPath
+from napari_waveseg.maps.store import Maps
+from napari_waveseg.measure.reference import Reference
+from napari_waveseg.measure.samples import Samples, take_samples
+from napari_waveseg.measure.scores import Score, score_outlines, within
+from napari_waveseg.measure.search import dice_curves, fit_fusion
+from napari_waveseg.wavelet.fusion import Fusion
+
+if TYPE_CHECKING:
+    from napari_waveseg.analysis.analysis import Analysis
+
+Extent = Literal["slide", "reviewed"] | tuple[float, float, float, float]
+"""The whole slide, the area that the user has decided, or a box (left, top, right, bottom)."""
+
+
+class Scoring:
+    def __init__(self, analysis: "Analysis", folder: Folder) -> None:
+        self._analysis, self._folder = analysis, folder
+        self._sample = lru_cache(maxsize=1)(self._take_samples)
+
+    @cached_property
+    def reference(self) -> Reference | None:
+        return self._folder.read_reference()
+
+    def use_file(self, path: StrPath, tumour_classes: Sequence[str] = (), extent: Extent = "slide") -> str:
+        """Takes an annotation file or a mask as the reference. Returns what was left out, in words."""
+        name, annotations = Path(path).name, self._analysis.read_annotations(path)
+        self._keep(Reference(name, tumour_polygons(annotations, tumour_classes, name), self._area(extent)))
+        return describe_skipped(annotations)
+
+    def use_corrections(self, extent: Extent = "reviewed") -> None:
+        """Takes the outlines as they are now. The model's unreviewed ones are no reference, so none may be in it."""
+        self._analysis.require_finished()
+        area = self._area(extent)
+        regions = self._analysis.region_set().meeting(area)
+        if extent != "reviewed" and any(r.source == "model" and r.status == "unreviewed" for r in regions):
+            raise AnalysisError(
+                "That area holds unreviewed outlines of the model: accept or correct them first."
+            )
+        polygons = [region.polygon for region in regions]
+        self._keep(Reference("your outlines", within(polygons, area), area, bounded=True))
+
+    def set_extent(self, extent: Extent) -> None:
+        reference, area = self._required(), self._area(extent)
+        if reference.bounded and (area - reference.extent).area > 1:
+            raise AnalysisError("Your outlines were taken for a smaller area: take them again for this one.")
+        self._keep(replace(reference, extent=area))
+
+    def clear(self) -> None:
+        self._keep(None)
+
+    def score(self, corrected: bool = True) -> Score:
+        """Of the corrected result, or of the model alone. Areas are in mm²."""
+        analysis, reference = self._analysis, self._required()
+        regions = analysis.regions() if corrected else analysis.traced().model_regions
+        if corrected:
+            analysis.require_finished()
+        else:
+            self._finished_maps()
+        found = score_outlines([region.polygon for region in regions], reference.tumour, reference.extent)
+        return found.times(analysis.require_pixel_size().mm2)
+
+    def samples(self, corrected: bool = False) -> Samples:
+        """For scoring any fusion quickly; with `corrected`, only where the model still has the say."""
+        maps = self._finished_maps()
+        edits = tuple(self._analysis.corrections.log.edits) if corrected else ()
+        return self._sample(maps, maps.version, self._required(), edits)
+
+    def fit(self) -> Fusion:
+        """Searches the current rule's weights and threshold for the model's best Dice, and applies them."""
+        fitted = fit_fusion(self.samples(), self._analysis.fusion)
+        self._analysis.fusion = fitted
+        self._folder.update(fitted=fitted)
+        return fitted
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the settings were fitted to this reference, which flatters the score."""
+        return self._folder.record.fitted == self._analysis.fusion
+
+    def curves(self) -> dict[str, tuple[Array, Array]]:
+        """The model's Dice against each of W1–W4 and against the threshold."""
+        return dice_curves(self.samples(), self._analysis.fusion)
+
+    def _take_samples(
+        self, maps: Maps, version: int, reference: Reference, edits: tuple[object, ...]
+    ) -> Samples:
+        if edits:
+            reference = replace(
+                reference, extent=reference.extent - self._analysis.corrections.decided_area()
+            )
+        return take_samples(maps, reference, self._analysis.require_pixel_size().mm2)
+
+    def _finished_maps(self) -> Maps:
+        maps = self._analysis.maps
+        if maps is None or not maps.finished:
+            raise AnalysisError(
+                f"{self._analysis.name} is not fully segmented: segment it before scoring the model."
+            )
+        return maps
+
+    def _required(self) -> Reference:
+        if self.reference is None:
+            raise AnalysisError(f"{self._analysis.name} has no reference.")
+        return self.reference
+
+    def _area(self, extent: Extent) -> shapely.Geometry:
+        frame = self._analysis.frame
+        if extent == "reviewed":
+            area = self._analysis.corrections.decided_area()
+        else:
+            area = frame if extent == "slide" else shapely.box(*extent) & frame
+        if not area.area:
+            raise AnalysisError(
+                "Nothing has been reviewed yet: accept, reject or correct some outlines first."
+                if extent == "reviewed"
+                else "That box lies outside the slide."
+            )
+        return area
+
+    def _keep(self, reference: Reference | None) -> None:
+        self._folder.write_reference(reference)
+        self.reference = reference

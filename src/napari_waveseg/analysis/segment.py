@@ -1,0 +1,64 @@
+"""The main job in one call."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.files import StrPath
+from napari_waveseg.inference.control import Control
+from napari_waveseg.models.card import ModelInfo
+from napari_waveseg.models.model import DEFAULT_MODEL, Model, load_model
+from napari_waveseg.models.runtimes import Runtime, open_runtime
+from napari_waveseg.slides.slide import Slide
+from napari_waveseg.wavelet.fusion import Fusion
+
+
+@dataclass(frozen=True)
+class FusionOptions:
+    """Changes to a default fusion, as a command line gives them."""
+
+    fusion: Fusion | str | None = None
+    """Whole settings, or the name of a rule, whose settings the model then supplies."""
+    weights: Sequence[float] | None = None
+    threshold: float | None = None
+
+    def over(self, model: ModelInfo, tuned: Fusion | None = None) -> Fusion:
+        if isinstance(self.fusion, Fusion):
+            base = self.fusion
+        else:
+            base = tuned if tuned and self.fusion in (None, tuned.rule) else model.fusion(self.fusion)
+        return base.changed(self.weights, self.threshold)
+
+
+def segment(
+    slide: StrPath | Slide,
+    model: StrPath | Model = DEFAULT_MODEL,
+    *,
+    out: StrPath | None = None,
+    mpp: float | None = None,
+    fusion: Fusion | str | None = None,
+    weights: Sequence[float] | None = None,
+    threshold: float | None = None,
+    device: str | Runtime = "auto",
+    control: Control | None = None,
+) -> Analysis:
+    """Segments a slide, going on from any earlier run, and returns its open analysis.
+
+    The analysis lies beside the slide, or in `out`. Corrections in it are kept. Settings that are not
+    given are those that the user tuned for this slide, or else the model's.
+    """
+    model, options = load_model(model), FusionOptions(fusion, weights, threshold)
+    options.over(model.info)  # bad settings are refused before any work
+    with ExitStack() as on_failure, ExitStack() as afterwards:
+        analysis = on_failure.enter_context(Analysis.open(slide, mpp, out, own=True))
+        analysis.begin(model)
+        analysis.update(fusion=options.over(model.info, analysis.record.tuned.get(model.info.digest)))
+        runtime = (
+            afterwards.enter_context(closing(open_runtime(model, device)))
+            if isinstance(device, str)
+            else device
+        )
+        analysis.run(model, runtime, control)
+        on_failure.pop_all()
+    return analysis

@@ -1,0 +1,117 @@
+"""A slide's totals, and the statement of what made them."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import shapely
+
+from napari_waveseg import __version__
+from napari_waveseg.annotations.edits import standing
+from napari_waveseg.annotations.region import Region
+from napari_waveseg.maps.store import Status
+from napari_waveseg.models.card import RESEARCH_ONLY
+
+if TYPE_CHECKING:
+    from napari_waveseg.analysis.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Areas are None where they cannot be known."""
+
+    slide: str
+    status: str
+    """new, unfinished, partly unreadable, segmented or reviewed."""
+    regions: int
+    tissue_mm2: float | None
+    tumour_mm2: float | None
+    """The regions' own area. It is not cellularity."""
+    tumour_share: float | None
+    pending_mm2: float | None
+    unreadable_mm2: float | None
+    remark: str
+
+    def __str__(self) -> str:
+        parts = []
+        if self.regions and self.tumour_mm2 is not None:
+            count = f"{self.regions:,} region{'s' * (self.regions != 1)}"
+            of_tissue = (
+                f", {self.tumour_share:.1%} of {self.tissue_mm2:.2f} mm² of tissue" if self.tissue_mm2 else ""
+            )
+            parts.append(f"{self.tumour_mm2:.3f} mm² of tumour in {count}{of_tissue}.")
+        return " ".join([*parts, self.remark]).strip()
+
+
+def status_of(analysis: "Analysis") -> str:
+    maps = analysis.maps
+    if analysis.corrections.reviewed:
+        return "reviewed"
+    if maps is None:
+        return "new"
+    if not maps.finished:
+        return "unfinished"
+    return "partly unreadable" if maps.area(Status.UNREADABLE) else "segmented"
+
+
+def summarise(analysis: "Analysis", regions: list[Region]) -> Summary:
+    maps, size, model = analysis.maps, analysis.pixel_size, analysis.record.model
+    status = status_of(analysis)
+    tumour = float(shapely.area([region.polygon for region in regions]).sum()) * size.mm2 if size else None
+    tissue = pending = unreadable = None
+    remarks = []
+    if maps and size:
+        tissue = float(maps.tissue_in_chunk.sum()) * size.mm2
+        pending = 0.0 if status == "reviewed" else maps.area(Status.PENDING) * size.mm2
+        unreadable = maps.area(Status.UNREADABLE) * size.mm2
+        if pending:
+            remarks.append(f"Unfinished: {pending:.2f} mm² of tissue has not been looked at yet.")
+        if unreadable:
+            remarks.append(f"{unreadable:.2f} mm² of tissue could not be read and was not looked at.")
+        if model and not regions and not pending:
+            remarks.append(model.card.nothing_found)
+    if analysis.record.slide.synthetic:
+        remarks.append("Synthetic slide.")
+    share = tumour / tissue if tissue and tumour is not None else None
+    return Summary(
+        analysis.name, status, len(regions), tissue, tumour, share, pending, unreadable, " ".join(remarks)
+    )
+
+
+def provenance(analysis: "Analysis") -> dict[str, str]:
+    """What made the outlines. For a reviewed slide, that is what had made them when it was reviewed."""
+    review, edits = standing(analysis.corrections.log.edits)
+    record, size = analysis.record, analysis.pixel_size
+    made = json.loads(review.text) if review else settings_of(analysis)
+    return {
+        "slide": record.slide.name + " (synthetic)" * record.slide.synthetic,
+        "mpp": "unknown"
+        if size is None
+        else f"{size.x:g}"
+        if size.x == size.y
+        else f"{size.x:g} x {size.y:g}",
+        **made,
+        "review": "reviewed" if review else "unreviewed",
+        "edits": str(len(edits)),
+        "software": f"napari-waveseg {__version__}",
+        "use": RESEARCH_ONLY,
+    }
+
+
+def settings_of(analysis: "Analysis") -> dict[str, str]:
+    record = analysis.record
+    if record.model is None:
+        return {"model": "none"}
+    card = record.model.card
+    return {
+        "model": card.name,
+        "model_digest": record.model.digest,
+        "organ": card.organ,
+        "target": card.target,
+        "not_looked_for": card.not_looked_for,
+        "rule": record.fusion.rule,
+        "weights": " ".join(f"{weight:g}" for weight in record.fusion.weights),
+        "threshold": f"{record.fusion.threshold:g}",
+        "smallest_region_um2": f"{record.sizes.smallest_region_um2:g}",
+        "smallest_hole_um2": f"{record.sizes.smallest_hole_um2:g}",
+    }

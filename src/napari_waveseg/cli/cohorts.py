@@ -1,0 +1,156 @@
+"""waveseg evaluate, tune and train"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from napari_waveseg.cli import options
+from napari_waveseg.cli.console import counting, print_json, print_table, progress_bar
+from napari_waveseg.errors import ModelError
+
+Manifest = Annotated[Path, Argument(help="A CSV of slides and annotations, or a folder of same-named pairs.")]
+_SHOWN = ("dice", "jaccard", "accuracy")
+
+
+def evaluate(
+    manifest: Manifest,
+    model: options.ModelName = "colon",
+    mpp: options.DefaultMpp = None,
+    fusion: options.Rule = None,
+    weights: options.Weights = None,
+    threshold: options.Threshold = None,
+    preset: options.Preset = None,
+    device: options.Device = "auto",
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a model's outlines: per slide, per diagnosis, mean ± SD and pooled."""
+    from napari_waveseg.cohort import evaluate as scoring
+    from napari_waveseg.cohort.manifest import read_manifest
+    from napari_waveseg.models.model import load_model
+
+    loaded = load_model(model)
+    settings = options.fusion_options(fusion, weights, threshold, preset).over(loaded.info)
+    cases = read_manifest(manifest, mpp=mpp)
+    with counting("Scoring", len(cases)) as done:
+        found = scoring.evaluate(cases, loaded, settings, device, done).as_dict()
+    card = loaded.info.card
+    if as_json:
+        print_json(
+            {
+                "model": card.name,
+                "organ": card.organ,
+                "target": card.target,
+                "fusion": asdict(settings),
+                **found,
+            }
+        )
+    else:
+        _print_evaluation(found)
+        print(f"Model {card.name} ({card.scope}); {settings}.")
+
+
+def _print_evaluation(found: dict[str, Any]) -> None:
+    print_table(
+        ("slide", *_SHOWN),
+        ([row["slide"], *(f"{row[name]:.3f}" for name in _SHOWN)] for row in found["slides"]),
+    )
+    print()
+    rows = []
+    for title, group in [*found["diagnoses"].items(), ("all", found)]:
+        spreads = ("" if group["sd"][name] is None else f" ± {group['sd'][name]:.3f}" for name in _SHOWN)
+        means = (f"{group['mean'][name]:.3f}{spread}" for name, spread in zip(_SHOWN, spreads, strict=True))
+        rows.append(
+            [title, str(group["count"]), *means, *(f"{group['pooled'][name]:.3f}" for name in _SHOWN)]
+        )
+    print_table(
+        ("diagnosis", "n", *(f"mean {name}" for name in _SHOWN), *(f"pooled {name}" for name in _SHOWN)), rows
+    )
+    low, high = found["pooled_dice_95_interval"]
+    print(f"\nPooled Dice {found['pooled']['dice']:.3f} (95% interval over patients {low:.3f}–{high:.3f}).")
+    if (marked := found["share_marked_without_tumour"]) is not None:
+        print(f"{marked:.1%} of the area of images without tumour is marked.")
+
+
+def tune(
+    manifest: Manifest,
+    model: options.ModelName = "colon",
+    out: Annotated[Path | None, Option("--out", "-o", help="Write a model with the new defaults.")] = None,
+    mpp: options.DefaultMpp = None,
+    fusion: options.Rule = None,
+    folds: Annotated[int, Option(min=2, help="Folds of the cross-validation, by patient.")] = 5,
+    device: options.Device = "auto",
+    as_json: options.AsJson = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Search the weights and the threshold on a cohort, and report the cross-validated gain."""
+    from napari_waveseg.cohort import tune as tuning
+    from napari_waveseg.cohort.manifest import read_manifest
+    from napari_waveseg.exports.guard import check_replaceable, output
+    from napari_waveseg.models.model import load_model
+
+    loaded = load_model(model)
+    start, inputs = loaded.info.fusion(fusion), (Path(model), *([manifest] if manifest.is_file() else []))
+    if out:
+        check_replaceable(out, overwrite=overwrite, inputs=inputs)
+    cases = read_manifest(manifest, mpp=mpp)
+    with counting("Segmenting", len(cases)) as done:
+        result = tuning.tune(tuning.sample_patients(cases, loaded, device, done), start, folds)
+    if out:
+        with output(out, overwrite=overwrite, inputs=inputs) as scratch:
+            tuning.with_default(loaded, result.fitted, out.stem, manifest.name).save(scratch)
+    if as_json:
+        print_json(asdict(result))
+        return
+    print(result)
+    if not all(case.patient for case in cases):
+        print("Rows without a patient were split by image, which may flatter the gain.")
+
+
+def train(
+    manifests: Annotated[
+        list[Path], Argument(help="CSVs of slides and annotations, or folders of same-named pairs.")
+    ],
+    out: Annotated[
+        Path, Option("--out", "-o", help="The model file. The same command resumes a stopped run.")
+    ],
+    recipe: Annotated[str, Option(help="The networks and training settings.")] = "wavelet",
+    steps: Annotated[int | None, Option(min=1, help="Training steps; default: the recipe's.")] = None,
+    shares: Annotated[str | None, Option(help="How often each manifest is drawn from, such as 3,1.")] = None,
+    organ: Annotated[str | None, Option(help="Named wherever a result appears.")] = None,
+    target: Annotated[str | None, Option(help="What the labels outline.")] = None,
+    mpp: options.DefaultMpp = None,
+    seed: Annotated[int, Option(min=0, help="For the split, the sampling and the starting weights.")] = 0,
+    pretrained: Annotated[bool, Option(help="Start from ImageNet weights, downloaded once.")] = True,
+    device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a model, validating by patient."""
+    from napari_waveseg.models.runtimes import TORCH_HINT, has_torch
+
+    if not has_torch():
+        raise ModelError(f"Training needs torch: {TORCH_HINT}.")
+    from napari_waveseg.models.card import Card
+    from napari_waveseg.models.recipe import find_recipe
+
+    chosen = find_recipe(recipe)
+    chosen = chosen.model_copy(update={"steps": steps or chosen.steps})
+    stated = {name: text for name, text in (("organ", organ), ("target", target)) if text}
+    card = Card(name=out.stem, data=f"Trained on {', '.join(path.name for path in manifests)}.", **stated)
+    from napari_waveseg.training.train import Training
+
+    with progress_bar() as show:
+
+        def on_step(step: int, loss: float) -> None:
+            show(f"Step {step}, loss {loss:.2f}", step / chosen.steps)
+            if step % max(1, chosen.steps // 20) == 0:
+                print(f"Step {step} of {chosen.steps}: loss {loss:.3f}", flush=True)
+
+        weights = options.numbers(shares, "--shares")
+        model = Training(
+            manifests, out, card, chosen, weights, mpp, seed, pretrained, device, overwrite, print, on_step
+        ).run()
+    for name, score in model.info.card.scores.items():
+        print(f"{name}: {score:.3f}")
+    print(f"Wrote {out}: {model.info.fusion()}.")

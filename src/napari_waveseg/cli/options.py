@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from napari_waveseg.errors import SettingsError
+
+if TYPE_CHECKING:
+    from napari_waveseg.analysis.segment import FusionOptions
+
+ModelName = Annotated[str, Option("--model", "-m", help="A bundled model's name, or a model file.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Mpp = Annotated[float | None, Option(help="Pixel size in µm, where the file has none or a wrong one.")]
+DefaultMpp = Annotated[float | None, Option(help="Pixel size in µm, for rows that give none.")]
+Rule = Annotated[str | None, Option("--fusion", help="The rule: wwe, wae or learned.")]
+Weights = Annotated[str | None, Option(help="W1 to W4, such as 2.1,1.8,1.8,3.")]
+Threshold = Annotated[float | None, Option(help="Tumour is where the score exceeds this.")]
+Preset = Annotated[str | None, Option(help="Settings saved under this name in the viewer, or 'paper'.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace a file that we did not write or that has changed.")
+]
+
+
+def numbers(text: str | None, option: str) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        return [float(part) for part in re.split(r"\s*[,\s]\s*", text.strip())]
+    except ValueError:
+        raise SettingsError(f"{option} takes numbers with commas between them, but got {text!r}.") from None
+
+
+def fusion_options(
+    rule: str | None, weights: str | None, threshold: float | None, preset: str | None
+) -> "FusionOptions":
+    from napari_waveseg.analysis.presets import find_preset
+    from napari_waveseg.analysis.segment import FusionOptions
+
+    if rule and preset:
+        raise SettingsError("--preset has its own rule, so it does not go with --fusion.")
+    return FusionOptions(
+        find_preset(preset) if preset else rule and rule.lower(), numbers(weights, "--weights"), threshold
+    )

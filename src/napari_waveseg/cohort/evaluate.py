@@ -1,0 +1,133 @@
+"""Scoring a model's outlines against a manifest's labels."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_waveseg.cohort.manifest import Case
+from napari_waveseg.errors import NoTissueError, SlideError
+from napari_waveseg.inference.runner import fill_maps
+from napari_waveseg.inference.survey import survey
+from napari_waveseg.maps.outlines import trace_maps
+from napari_waveseg.maps.store import Maps, Status
+from napari_waveseg.measure.reference import Reference
+from napari_waveseg.measure.scores import METRICS, Score, score_outlines
+from napari_waveseg.models.model import Model
+from napari_waveseg.models.runtimes import open_runtime
+from napari_waveseg.wavelet.fusion import Fusion
+
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Segmented:
+    case: Case
+    maps: Maps | None
+    """None for an image without tissue."""
+    reference: Reference
+    pixel_mm2: float
+
+    def score(self, fusion: Fusion) -> Score:
+        outlines = trace_maps(self.maps, fusion) if self.maps else []
+        return score_outlines(outlines, self.reference.tumour, self.reference.extent).times(self.pixel_mm2)
+
+
+def segment_cases(
+    cases: Sequence[Case], model: Model, device: str = "auto", done: Callable[[], None] = lambda: None
+) -> Iterator[Segmented]:
+    """One at a time, in scratch maps that last until the next: nothing is written beside the inputs."""
+    with closing(open_runtime(model, device)) as runtime:
+        for case in cases:
+            with case.open() as slide:
+                reference = Reference(
+                    slide.name, case.tumour(slide), shapely.box(0, 0, slide.width, slide.height)
+                )
+                pixel = slide.require_pixel_size().mm2
+                try:
+                    maps = Maps.create(None, *survey(slide, model.info.recipe))
+                except NoTissueError:
+                    yield Segmented(case, None, reference, pixel)
+                else:
+                    with closing(maps):
+                        fill_maps(slide, maps, model.info.recipe, runtime)
+                        if maps.area(Status.UNREADABLE):
+                            raise SlideError(
+                                f"{slide.name} has tissue that cannot be read, so it cannot be scored."
+                            )
+                        yield Segmented(case, maps, reference, pixel)
+            done()
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: list[tuple[Case, Score]]
+
+    @property
+    def pooled(self) -> Score:
+        return sum((score for _, score in self.scores), Score())
+
+    def by(self, key: Callable[[Case], str]) -> dict[str, "Evaluation"]:
+        groups = defaultdict(list)
+        for case, score in self.scores:
+            groups[key(case)].append((case, score))
+        return {name: Evaluation(groups[name]) for name in sorted(groups)}
+
+    def dice_interval(self) -> tuple[float, float]:
+        """The 95% interval of pooled Dice, by resampling patients."""
+        patients = [group.pooled for group in self.by(lambda case: case.patient_key).values()]
+        areas = np.array([(score.hit, score.overcalled, score.missed) for score in patients])
+        draws = np.random.default_rng(0).multinomial(
+            len(areas), np.full(len(areas), 1 / len(areas)), _RESAMPLES
+        )
+        low, high = np.quantile([Score(*total).dice for total in draws @ areas], (0.025, 0.975))
+        return float(low), float(high)
+
+    def overview(self) -> dict[str, Any]:
+        values = {name: [getattr(score, name) for _, score in self.scores] for name in METRICS}
+        return {
+            "count": len(self.scores),
+            "pooled": self.pooled.metrics(),
+            "mean": {name: statistics.fmean(found) for name, found in values.items()},
+            "sd": {
+                name: statistics.stdev(found) if len(found) > 1 else None for name, found in values.items()
+            },
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        benign = sum((score for _, score in self.scores if not score.hit + score.missed), Score())
+        return self.overview() | {
+            "pooled_dice_95_interval": self.dice_interval(),
+            "share_marked_without_tumour": 1 - benign.accuracy if benign.clear + benign.overcalled else None,
+            "diagnoses": {
+                name: group.overview() for name, group in self.by(lambda case: case.diagnosis).items() if name
+            },
+            "slides": [
+                {
+                    "slide": case.slide.name,
+                    "patient": case.patient,
+                    "diagnosis": case.diagnosis,
+                    **score.metrics(),
+                }
+                for case, score in self.scores
+            ],
+        }
+
+
+def evaluate(
+    cases: Sequence[Case],
+    model: Model,
+    fusion: Fusion | None = None,
+    device: str = "auto",
+    done: Callable[[], None] = lambda: None,
+) -> Evaluation:
+    """Scores the outlines that `segment` would export."""
+    fusion = fusion or model.info.fusion()
+    return Evaluation(
+        [(found.case, found.score(fusion)) for found in segment_cases(cases, model, device, done)]
+    )

@@ -1,0 +1,78 @@
+"""Every file that can be made from an analysis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.errors import ExportError
+from napari_waveseg.exports.guard import output
+from napari_waveseg.exports.outlines import write_outlines
+from napari_waveseg.files import StrPath
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    suffixes: tuple[str, ...]
+    writer: str = ""
+    """`module:function` in this package, loaded when used; empty for an annotation format."""
+
+
+FORMATS = {
+    "geojson": Format("Outlines for QuPath", (".geojson", ".geojson.gz")),
+    "asap": Format("Outlines for ASAP", (".xml",)),
+    "aperio": Format("Outlines for Aperio ImageScope", (".aperio.xml",)),
+    "mask": Format("Pyramidal mask", (".tif", ".tiff")),
+    "table": Format("Measurements", (".csv",), "tables:write_table"),
+    "json": Format("Measurements as JSON", (".json",), "tables:write_json"),
+    "report": Format("Report", (".html",), "report:write_report"),
+    "picture": Format("Overview picture", (".png", ".jpg"), "pictures:write_overview"),
+    "ome-tiff": Format("Maps as OME-TIFF", (".ome.tif", ".ome.tiff"), "ome_tiff:write_ome_tiff"),
+    "ome-zarr": Format("Maps as OME-Zarr", (".ome.zarr", ".zarr"), "ome_zarr:write_ome_zarr"),
+}
+
+
+def format_of(path: Path) -> str:
+    """By the longest suffix that fits."""
+    known = [(suffix, name) for name, form in FORMATS.items() for suffix in form.suffixes]
+    if fitting := [found for found in known if path.name.lower().endswith(found[0])]:
+        return max(fitting, key=lambda found: len(found[0]))[1]
+    raise ExportError(
+        f"{path.name} has no known ending; use one of {', '.join(suffix for suffix, _ in known)}."
+    )
+
+
+def export(
+    analysis: Analysis | StrPath,
+    path: StrPath,
+    *,
+    format: str | None = None,
+    lesions: bool = False,
+    overwrite: bool = False,
+) -> Path:
+    """Writes outlines, measurements, maps, a picture or a report, by the path's ending.
+
+    `lesions` adds each lesion's outer outline to an outline file. Without `overwrite`, only an unchanged
+    earlier export of the same slide is replaced; the slide and its other inputs never are.
+    """
+    if not isinstance(analysis, Analysis):
+        with Analysis.open(analysis) as opened:
+            return export(opened, path, format=format, lesions=lesions, overwrite=overwrite)
+    path = Path(path)
+    if (format := format or format_of(path)) not in FORMATS:
+        raise ExportError(f"There is no format {format!r}; the formats are {', '.join(FORMATS)}.")
+    analysis.require_finished()
+    with output(path, analysis.record.slide.fingerprint, overwrite, analysis.inputs) as scratch:
+        _writer(format, lesions)(analysis, scratch)
+        analysis.require_finished()  # reading the maps may have found a damaged chunk
+    return path
+
+
+def _writer(format: str, lesions: bool) -> Callable[[Analysis, Path], None]:
+    module, _, function = FORMATS[format].writer.partition(":")
+    if module:
+        return getattr(import_module(f"{__package__}.{module}"), function)
+    return partial(write_outlines, format=format, lesions=lesions)

@@ -1,0 +1,73 @@
+"""Never replacing, unasked, a file that we did not write or that has changed since."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from napari_waveseg.errors import ExportError
+from napari_waveseg.home import home
+
+
+def _entry(path: Path) -> Path:
+    """The ledger knows a file by its name and content, so it survives a moved folder but not an edit."""
+    digest = hashlib.sha256(path.name.encode())
+    for part in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if part.is_file():
+            with part.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return home("written", digest.hexdigest()[:32])
+
+
+def written_for(path: Path) -> str | None:
+    """The owner that we wrote the file for; None if it is not ours as it stands."""
+    entry = _entry(path)
+    return entry.read_text(encoding="utf-8") if entry.exists() else None
+
+
+def check_replaceable(
+    path: Path, owner: str = "", overwrite: bool = False, inputs: Iterable[Path] = ()
+) -> None:
+    """`inputs` are files and folders that are never written to, even with `overwrite`."""
+    for source in inputs:
+        if path.resolve().is_relative_to(source.resolve()) or (
+            path.exists() and source.exists() and path.samefile(source)
+        ):
+            raise ExportError(f"{path} would replace or alter an input ({source.name}): choose another name.")
+    if not path.exists():
+        return
+    if path.is_dir() and written_for(path) is None:
+        raise ExportError(f"{path} is a folder: choose another name.")
+    if not overwrite and written_for(path) != owner:
+        raise ExportError(
+            f"{path} exists, and is not an unchanged earlier copy of this output: choose another name or overwrite it (--overwrite)."
+        )
+
+
+@contextmanager
+def output(
+    path: Path, owner: str = "", overwrite: bool = False, inputs: Iterable[Path] = ()
+) -> Iterator[Path]:
+    """Yields a scratch path of the same name, which takes the place of `path` once it is whole."""
+    check_replaceable(path, owner, overwrite, inputs)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", ".", path.parent) as folder:
+            scratch = Path(folder, path.name)
+            yield scratch
+            _record(scratch, owner)
+            if path.is_dir():
+                shutil.move(path, Path(folder, ".replaced"))
+            scratch.replace(path)
+    except OSError as error:
+        raise ExportError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def _record(path: Path, owner: str) -> None:
+    """Without the ledger an export still succeeds; replacing it later then needs asking."""
+    entry = _entry(path)
+    with suppress(OSError):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.write_text(owner, encoding="utf-8")

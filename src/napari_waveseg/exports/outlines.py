@@ -1,0 +1,51 @@
+"""An analysis as annotations."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.analysis.summary import provenance
+from napari_waveseg.annotations.formats import write_annotations
+from napari_waveseg.annotations.labels import LESION
+from napari_waveseg.annotations.region import Annotations, Region
+from napari_waveseg.exports.tables import counted_lesions
+from napari_waveseg.maps.outlines import unreadable_areas
+from napari_waveseg.slides.level import ArrayLevel
+from napari_waveseg.slides.slide import Slide
+
+UNREADABLE = "Unreadable"
+
+
+def annotations_of(analysis: Analysis, lesions: bool = False, unreadable: bool = True) -> Annotations:
+    """With `lesions`, each lesion's outer outline too. Unreadable tissue is outlined, so it cannot pass for benign."""
+    regions = sorted(analysis.regions(), key=lambda region: region.polygon.bounds[1::-1])
+    if size := analysis.pixel_size:
+        regions = [replace(r, measurements={"Area mm^2": r.polygon.area * size.mm2}) for r in regions]
+    for lesion in counted_lesions(analysis) if lesions else []:
+        sizes = {
+            "Area mm^2": lesion.area_mm2,
+            "Gland area mm^2": lesion.gland_area_mm2,
+            "Longest diameter mm": lesion.diameter_mm,
+        }
+        status = "accepted" if lesion.status == "accepted" else "unreviewed"
+        regions.append(Region(lesion.outline, LESION, lesion.label, lesion.source, status, sizes))
+    if unreadable and analysis.maps and not analysis.corrections.reviewed:
+        regions += [Region(area, UNREADABLE, "Not looked at") for area in unreadable_areas(analysis.maps)]
+    remark = analysis.summary().remark
+    return Annotations(regions, provenance(analysis) | ({"remark": remark} if remark else {}))
+
+
+def write_outlines(analysis: Analysis, path: Path, format: str, lesions: bool = False) -> None:
+    as_shapes = format != "mask"
+    write_annotations(
+        path, annotations_of(analysis, lesions and as_shapes, as_shapes), _stand_in(analysis), format
+    )
+
+
+def _stand_in(analysis: Analysis) -> Slide:
+    """Writers need only the slide's geometry, which the analysis knows even when the slide is away."""
+    facts = analysis.record.slide
+    blank = np.broadcast_to(np.uint8(255), (facts.height, facts.width, 3))
+    return Slide(Path(facts.name), [ArrayLevel(blank)], analysis.pixel_size, origin=facts.origin)

@@ -1,0 +1,110 @@
+"""Measurements of a slide and its lesions, as CSV and JSON."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import shapely
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.analysis.summary import provenance
+from napari_waveseg.exports.spreadsheet import write_csv
+from napari_waveseg.measure.lesions import Lesion
+
+AREAS_EXPLAINED = (
+    "Gland area is that of the outlined regions; lesion area is that within each lesion's outer outline. "
+    "Neither is cellularity."
+)
+
+
+def counted_lesions(analysis: Analysis) -> list[Lesion]:
+    return [lesion for lesion in analysis.lesions() if lesion.counts]
+
+
+def summary_row(analysis: Analysis) -> dict[str, Any]:
+    summary = asdict(analysis.summary())
+    return summary | {name: text for name, text in provenance(analysis).items() if name not in summary}
+
+
+def lesion_row(number: int, lesion: Lesion) -> dict[str, Any]:
+    middle = lesion.outline.centroid
+    return {
+        "lesion": number,
+        "class": lesion.label,
+        "status": lesion.status,
+        "source": lesion.source,
+        "regions": len(lesion.regions),
+        "lesion_area_mm2": lesion.area_mm2,
+        "gland_area_mm2": lesion.gland_area_mm2,
+        "longest_diameter_mm": lesion.diameter_mm,
+        "mean_probability": lesion.mean_probability,
+        "x_px": round(middle.x),
+        "y_px": round(middle.y),
+        "note": lesion.note,
+    }
+
+
+def measurements(analysis: Analysis, lesions: list[Lesion] | None = None) -> dict[str, Any]:
+    lesions = counted_lesions(analysis) if lesions is None else lesions
+    outer = shapely.disjoint_subset_union_all([lesion.outline for lesion in lesions])
+    totals = {
+        "lesions": len(lesions),
+        "lesion_area_mm2": outer.area * analysis.require_pixel_size().mm2,
+        "longest_diameter_mm": max((lesion.diameter_mm for lesion in lesions), default=0.0),
+    }
+    return {
+        "slide": asdict(analysis.summary()) | totals,
+        "lesions": [lesion_row(number, lesion) for number, lesion in enumerate(lesions, 1)],
+        "metrics": _metrics(analysis),
+        "provenance": provenance(analysis)
+        | {"lesion_distance_um": f"{analysis.record.sizes.lesion_distance_um:g}"},
+        "definitions": AREAS_EXPLAINED,
+    }
+
+
+def _metrics(analysis: Analysis) -> dict[str, Any] | None:
+    scoring, maps = analysis.scoring, analysis.maps
+    if scoring.reference is None:
+        return None
+    return {
+        "reference": scoring.reference.name,
+        "extent_mm2": scoring.reference.extent.area * analysis.require_pixel_size().mm2,
+        "fitted_to_reference": scoring.is_fitted,
+        "model": scoring.score(corrected=False).metrics() if maps and maps.finished else None,
+        "corrected": scoring.score().metrics(),
+    }
+
+
+def write_json(analysis: Analysis, path: Path) -> None:
+    path.write_text(json.dumps(measurements(analysis), indent=1, ensure_ascii=False), encoding="utf-8")
+
+
+def write_table(analysis: Analysis, path: Path) -> None:
+    """A row for the slide, then one for each lesion."""
+    found = measurements(analysis)
+    totals, made = dict(found["slide"]), found["provenance"]
+    totals["gland_area_mm2"] = totals.pop("tumour_mm2")
+    if metrics := found["metrics"]:
+        totals |= {name: metrics[name] for name in ("reference", "extent_mm2", "fitted_to_reference")}
+        totals |= {
+            f"{side}_{name}": value
+            for side in ("model", "corrected")
+            for name, value in (metrics[side] or {}).items()
+        }
+    rows = [
+        {"row": "slide", **totals, **made},
+        *({"row": "lesion", **row, **made} for row in found["lesions"]),
+    ]
+    first = [
+        "slide",
+        "row",
+        "lesion",
+        "class",
+        "status",
+        "source",
+        "regions",
+        "lesion_area_mm2",
+        "gland_area_mm2",
+    ]
+    write_csv(path, rows, [*first, "longest_diameter_mm", "mean_probability", "x_px", "y_px", "note"])

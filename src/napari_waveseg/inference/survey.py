@@ -1,0 +1,46 @@
+"""What is settled once for a slide before any network runs: its tissue and its PCA axis."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box, cut_out
+from napari_waveseg.errors import NoTissueError, SlideError, UnreadableRegionError
+from napari_waveseg.maps.grid import MASK_STEP, Grid
+from napari_waveseg.models.recipe import CELL, Recipe
+from napari_waveseg.slides.slide import Slide
+from napari_waveseg.slides.tissue import find_tissue
+from napari_waveseg.wavelet.projection import Axis, principal_axis
+
+LARGEST_SIDE_MM = 200
+_AXIS_SAMPLES = 96
+
+
+def survey(slide: Slide, recipe: Recipe) -> tuple[Grid, tuple[str, ...], Array, Axis]:
+    """What `Maps.create` takes: the grid, the members, the tissue mask and the axis."""
+    slide.require_brightfield()
+    size = slide.require_pixel_size()
+    if (side := max(slide.width * size.x, slide.height * size.y) / 1000) > LARGEST_SIDE_MM:
+        raise SlideError(
+            f"At {size.mean:g} µm per pixel {slide.name} would be {side:.0f} mm across, "
+            f"and the limit is {LARGEST_SIDE_MM} mm: check the pixel size."
+        )
+    grid = Grid.fit(slide.width, slide.height, size, recipe.mpp, CELL)
+    tissue = cut_out(find_tissue(slide, grid.mask_scale), grid.cells.over(MASK_STEP))
+    if not tissue.any():
+        raise NoTissueError(f"{slide.name} shows no tissue.")
+    return grid, recipe.members, tissue, _fit_axis(slide, grid, tissue)
+
+
+def _fit_axis(slide: Slide, grid: Grid, tissue: Array) -> Axis:
+    """From evenly spaced places in the tissue, at the working resolution."""
+    before_row = np.cumsum(np.count_nonzero(tissue, axis=1))
+    ranks = np.unique(((np.arange(_AXIS_SAMPLES) + 0.5) / _AXIS_SAMPLES * before_row[-1]).astype(int))
+    samples = [np.empty((0, 3), np.uint8)]
+    for rank in ranks:
+        row = int(np.searchsorted(before_row, rank, "right"))
+        column = int(np.flatnonzero(tissue[row])[rank - before_row[row]])
+        box = Box(column, row, column + 1, row + 1).times(MASK_STEP * grid.cell).clip(grid.pixels)
+        with suppress(UnreadableRegionError):
+            samples.append(slide.read(box, grid.pixel_scale).reshape(-1, 3))
+    return principal_axis(np.concatenate(samples))

@@ -1,0 +1,60 @@
+"""Polygons from maps."""
+
+import numpy as np
+import shapely
+
+from napari_waveseg.annotations.raster import rasterise
+from napari_waveseg.annotations.region import polygons_of
+from napari_waveseg.annotations.tracing import placed, trace
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.maps.store import Maps, Status, cells_of
+from napari_waveseg.wavelet.fusion import Fusion
+
+_BLOCK = 512
+
+
+def trace_maps(maps: Maps, fusion: Fusion) -> list[shapely.Polygon]:
+    """Where the fused score exceeds the threshold, in level-0 pixels."""
+    cells = maps.grid.cells
+
+    def scores(box: Box) -> Array:
+        # The edge cells repeat outwards, so that tumour which meets the image's edge runs right up to it.
+        inside = box.clip(cells)
+        rim = (
+            (inside.top - box.top, box.bottom - inside.bottom),
+            (inside.left - box.left, box.right - inside.right),
+        )
+        return np.pad(fusion.score(maps.read(inside)), rim, "edge")
+
+    polygons = trace(scores, _blocks_and_their_rims(maps), fusion.threshold)
+    return placed(polygons, maps.grid.scale, shapely.box(0, 0, maps.grid.slide_width, maps.grid.slide_height))
+
+
+def _blocks_and_their_rims(maps: Maps) -> list[Box]:
+    """An outline lies between cell centres, so a block's first row and column close in the block before."""
+    cells = maps.grid.cells
+    wanted = {
+        part.over(_BLOCK) for block in maps.blocks(_BLOCK) for part in block.grow(1).clip(cells).tiles(_BLOCK)
+    }
+    blocks = [place.times(_BLOCK).clip(cells) for place in sorted(wanted)]
+    return [Box(block.left or -1, block.top or -1, block.right, block.bottom) for block in blocks]
+
+
+def unreadable_areas(maps: Maps) -> list[shapely.Polygon]:
+    squares = [
+        shapely.box(*cells_of(chunk).bounds(maps.grid.scale)) for chunk in maps.chunks(Status.UNREADABLE)
+    ]
+    frame = shapely.box(0, 0, maps.grid.slide_width, maps.grid.slide_height)
+    return polygons_of(shapely.union_all(squares) & frame)
+
+
+def values_within(maps: Maps, polygons: list[shapely.Polygon]) -> Array:
+    """The (cell, member) values in the polygons, or at their middles if they hold no cell's centre."""
+    found = []
+    for block in maps.grid.cells_under(shapely.total_bounds(polygons)).tiles(2 * _BLOCK):
+        found.append(maps.read(block)[rasterise(polygons, block, maps.grid.scale)])
+    if not any(map(len, found)):
+        for x, y in shapely.get_coordinates(shapely.point_on_surface(polygons)) // maps.grid.scale:
+            found.append(maps.read(Box(0, 0, 1, 1).shift(int(x), int(y)))[0])
+    values = np.concatenate(found)
+    return values[values[:, 0] > 0]

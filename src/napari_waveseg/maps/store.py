@@ -1,0 +1,182 @@
+"""Each member's probabilities, stored by the chunk, with what has and has not been looked at."""
+
+import json
+import threading
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+from cachetools import LRUCache
+
+from napari_waveseg.arrays import Array, Box, cut_out, enlarged
+from napari_waveseg.database import Database
+from napari_waveseg.errors import AnalysisError
+from napari_waveseg.maps.grid import CHUNK, MASK_STEP, Grid
+from napari_waveseg.wavelet.projection import Axis
+
+Chunk = tuple[int, int]
+"""(row, column)"""
+_CHUNK_IN_MASK = CHUNK // MASK_STEP
+_CACHED_CHUNKS = 2048
+
+
+class Status(IntEnum):
+    GLASS = 0
+    PENDING = 1
+    DONE = 2
+    UNREADABLE = 3
+
+
+def cells_of(chunk: Chunk) -> Box:
+    row, column = chunk
+    return Box(column, row, column + 1, row + 1).times(CHUNK)
+
+
+class Maps:
+    """Values run from 1 to 255 in tissue that is done, and are 0 everywhere else. Safe from several threads."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._cache: LRUCache[Chunk, Array] = LRUCache(_CACHED_CHUNKS)
+        self._cache_lock = threading.Lock()
+        with database.transaction() as connection:
+            header, packed = connection.execute("SELECT header, tissue FROM layout").fetchone()
+            stored = connection.execute("SELECT y, x, data IS NULL FROM chunks").fetchall()
+        layout = json.loads(header)
+        self.grid = Grid(**{**layout["grid"], "pixel_scale": tuple(layout["grid"]["pixel_scale"])})
+        self.members: tuple[str, ...] = tuple(layout["members"])
+        self.axis: Axis = tuple(layout["axis"])
+        self.tissue = np.frombuffer(zlib.decompress(packed), bool).reshape(
+            self.grid.cells.over(MASK_STEP).shape
+        )
+        self.tissue_in_chunk = _tissue_areas(self.tissue, self.grid)
+        """The area of tissue in each chunk, in level-0 pixels."""
+        self.states = np.where(self.tissue_in_chunk > 0, Status.PENDING, Status.GLASS).astype(np.uint8)
+        for row, column, unreadable in stored:
+            self.states[row, column] = Status.UNREADABLE if unreadable else Status.DONE
+        self.version = 0
+        """Rises with each write."""
+
+    @classmethod
+    def open(cls, path: Path) -> "Maps | None":
+        """None where there are none, or they are damaged: maps can always be made again."""
+        if not path.is_file():
+            return None
+        database = Database(path)
+        try:
+            return cls(database)
+        except (AnalysisError, zlib.error, ValueError, TypeError, LookupError):
+            database.close()
+            return None
+
+    @classmethod
+    def create(
+        cls, path: Path | None, grid: Grid, members: tuple[str, ...], tissue: Array, axis: Axis
+    ) -> "Maps":
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+        database = Database(path)
+        header = json.dumps({"grid": asdict(grid), "members": members, "axis": axis})
+        with database.transaction() as connection:
+            connection.execute("BEGIN")
+            connection.execute("CREATE TABLE layout (header TEXT, tissue BLOB)")
+            connection.execute("CREATE TABLE chunks (y INTEGER, x INTEGER, data BLOB, PRIMARY KEY (y, x))")
+            connection.execute(
+                "INSERT INTO layout VALUES (?, ?)", (header, zlib.compress(tissue.tobytes(), 1))
+            )
+        return cls(database)
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def finished(self) -> bool:
+        return not (self.states == Status.PENDING).any()
+
+    def area(self, *statuses: Status) -> float:
+        """Tissue with any of these statuses, in level-0 pixels."""
+        return float(self.tissue_in_chunk[np.isin(self.states, statuses)].sum())
+
+    def chunks(self, status: Status) -> list[Chunk]:
+        return [(row, column) for row, column in np.argwhere(self.states == status).tolist()]
+
+    def blocks(self, size: int) -> Iterator[Box]:
+        """The squares of `size` cells that hold finished chunks."""
+        step = size // CHUNK
+        for block in Box.of(self.states).tiles(step):
+            if (self.states[block.slices] == Status.DONE).any():
+                yield block.times(CHUNK).clip(self.grid.cells)
+
+    def write(self, chunks: Mapping[Chunk, Array | None]) -> None:
+        """Stores (CHUNK, CHUNK, member) values, or None for unreadable tissue: all of them or none."""
+        masked = {
+            chunk: None
+            if values is None
+            else np.maximum(values, 1) * enlarged(self.tissue, MASK_STEP, cells_of(chunk))[..., None]
+            for chunk, values in chunks.items()
+        }
+        rows = [(*chunk, None if values is None else _packed(values)) for chunk, values in masked.items()]
+        with self._database.transaction() as connection:
+            connection.executemany("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", rows)
+        with self._cache_lock:
+            for chunk, values in masked.items():
+                if values is not None:
+                    self._cache[chunk] = values
+                self.states[chunk] = Status.UNREADABLE if values is None else Status.DONE
+            self.version += 1
+
+    def read(self, box: Box) -> Array:
+        """Any box of cells, as (y, x, member)."""
+        values = np.zeros((*box.shape, len(self.members)), np.uint8)
+        span = box.over(CHUNK)
+        for row, column in np.argwhere(cut_out(self.states, span) == Status.DONE).tolist():
+            chunk = (span.top + row, span.left + column)
+            cells = cells_of(chunk)
+            part = cells.clip(box)
+            values[part.within(box)] = self.read_chunk(chunk)[part.within(cells)]
+        return values
+
+    def read_chunk(self, chunk: Chunk) -> Array:
+        """A finished chunk. One that proves damaged goes back to pending."""
+        with self._cache_lock:
+            if (values := self._cache.get(chunk)) is not None:
+                return values
+        with self._database.transaction() as connection:
+            found = connection.execute("SELECT data FROM chunks WHERE y = ? AND x = ?", chunk).fetchone()
+        try:
+            planes = np.frombuffer(zlib.decompress(found[0]), np.uint8).reshape(
+                len(self.members), CHUNK, CHUNK
+            )
+        except (zlib.error, ValueError, TypeError):
+            self.states[chunk] = Status.PENDING
+            return np.zeros((CHUNK, CHUNK, len(self.members)), np.uint8)
+        values = np.stack(list(planes), axis=-1)
+        with self._cache_lock:
+            self._cache[chunk] = values
+        return values
+
+    def status_at(self, columns: Array, rows: Array) -> Array:
+        """The status of each cell; the two index arrays broadcast."""
+        inside = (
+            (columns >= 0) & (columns < self.grid.cells.right) & (rows >= 0) & (rows < self.grid.cells.bottom)
+        )
+        columns, rows = columns.clip(0, self.grid.cells.right - 1), rows.clip(0, self.grid.cells.bottom - 1)
+        is_tissue = inside & self.tissue[rows // MASK_STEP, columns // MASK_STEP]
+        return self.states[rows // CHUNK, columns // CHUNK] * is_tissue
+
+
+def _packed(values: Array) -> bytes:
+    return zlib.compress(values.transpose(2, 0, 1).tobytes(), 1)
+
+
+def _tissue_areas(tissue: Array, grid: Grid) -> Array:
+    """The mask's last row and column jut past the slide, so they count only in part."""
+    widths = np.diff(np.minimum(np.arange(tissue.shape[1] + 1) * grid.mask_scale[0], grid.slide_width))
+    heights = np.diff(np.minimum(np.arange(tissue.shape[0] + 1) * grid.mask_scale[1], grid.slide_height))
+    bands = [slice(top, top + _CHUNK_IN_MASK) for top in range(0, len(tissue), _CHUNK_IN_MASK)]
+    by_column = np.array([heights[band] @ tissue[band] for band in bands]) * widths
+    return np.add.reduceat(by_column, np.arange(0, tissue.shape[1], _CHUNK_IN_MASK), axis=1)

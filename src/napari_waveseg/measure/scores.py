@@ -1,0 +1,73 @@
+"""Dice and its relatives, from exact areas."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+import shapely
+
+from napari_waveseg.annotations.region import polygons_of
+
+METRICS = ("dice", "jaccard", "accuracy", "precision", "recall")
+
+
+def _share(part: float, whole: float, otherwise: float) -> float:
+    return min(max(part / whole, 0.0), 1.0) if whole > 1e-12 else otherwise
+
+
+@dataclass(frozen=True)
+class Score:
+    """Areas within a reference's extent, glass included. Two empty masks agree: they score 1."""
+
+    hit: float = 0.0
+    overcalled: float = 0.0
+    missed: float = 0.0
+    clear: float = 0.0
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def times(self, factor: float) -> "Score":
+        return Score(*(area * factor for area in astuple(self)))
+
+    @property
+    def dice(self) -> float:
+        return _share(2 * self.hit, 2 * self.hit + self.overcalled + self.missed, 1)
+
+    @property
+    def jaccard(self) -> float:
+        return _share(self.hit, self.hit + self.overcalled + self.missed, 1)
+
+    @property
+    def accuracy(self) -> float:
+        return _share(self.hit + self.clear, sum(astuple(self)), 1)
+
+    @property
+    def precision(self) -> float:
+        return _share(self.hit, self.hit + self.overcalled, self.dice)
+
+    @property
+    def recall(self) -> float:
+        return _share(self.hit, self.hit + self.missed, self.dice)
+
+    def metrics(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in METRICS}
+
+
+def within(polygons: Sequence[shapely.Polygon], extent: shapely.Geometry) -> list[shapely.Polygon]:
+    found = np.array(polygons, object)
+    shapely.prepare(extent)
+    inside = shapely.covers(extent, found)
+    crossing = ~inside & shapely.intersects(extent, found)
+    return [*found[inside], *polygons_of(shapely.intersection(found[crossing], extent))]
+
+
+def score_outlines(
+    outlines: Sequence[shapely.Polygon], truth: Sequence[shapely.Polygon], extent: shapely.Geometry
+) -> Score:
+    """Within each of the two sets, polygons must not overlap."""
+    called, true = np.array(within(outlines, extent), object), np.array(within(truth, extent), object)
+    ours, theirs = shapely.STRtree(true).query(called)
+    hit = float(shapely.area(shapely.intersection(called[ours], true[theirs])).sum())
+    overcalled, missed = (max(float(shapely.area(side).sum()) - hit, 0.0) for side in (called, true))
+    return Score(hit, overcalled, missed, extent.area - hit - overcalled - missed)

@@ -1,0 +1,107 @@
+"""The model file: safetensors holding the weights, the ONNX graph, the recipe and the card."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import ValidationError
+
+from napari_waveseg.arrays import Array
+from napari_waveseg.errors import ModelError, SettingsError
+from napari_waveseg.files import StrPath, replacing
+from napari_waveseg.models.card import Card, ModelInfo
+from napari_waveseg.models.recipe import Recipe
+
+FORMAT_VERSION = 1
+SUFFIX = ".wavemodel"
+DEFAULT_MODEL = "colon"
+BUNDLED = Path(__file__).with_name("bundled")
+_GRAPH = "onnx"
+
+
+@dataclass(frozen=True)
+class Model:
+    info: ModelInfo
+    graph: bytes = field(repr=False)
+    weights: Mapping[str, Array] = field(repr=False)
+
+    @classmethod
+    def build(cls, card: Card, recipe: Recipe, graph: bytes, weights: Mapping[str, Array]) -> "Model":
+        return cls(
+            ModelInfo(card=card, recipe=recipe, digest=_digest(recipe, graph, weights)), graph, weights
+        )
+
+    @property
+    def name(self) -> str:
+        return self.info.card.name
+
+    def updated(self, **info: Any) -> "Model":
+        """The same networks with another card or other fusions."""
+        return replace(self, info=self.info.model_copy(update=info))
+
+    def save(self, path: StrPath) -> None:
+        tensors = {**self.weights, _GRAPH: np.frombuffer(self.graph, np.uint8)}
+        header = {"waveseg_format": str(FORMAT_VERSION), "info": self.info.model_dump_json(exclude_none=True)}
+        with replacing(Path(path)) as scratch:
+            scratch.write_bytes(safetensors.numpy.save(tensors, header))
+
+
+def bundled_models() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob(f"*{SUFFIX}"))
+
+
+def is_model(source: str) -> bool:
+    """By name, or by a safetensors header, whatever the file is called."""
+    path = Path(source)
+    if source in bundled_models() or path.suffix == SUFFIX:
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(24)[8:] == b'{"__metadata__":'
+
+
+def load_model(source: StrPath | Model = DEFAULT_MODEL) -> Model:
+    """A bundled model by name, or a model file. Loading runs none of the file's content."""
+    if isinstance(source, Model):
+        return source
+    path = BUNDLED / f"{source}{SUFFIX}" if source in bundled_models() else Path(source)
+    if not path.is_file():
+        raise ModelError(
+            f"{source} is neither a model file nor a bundled model ({', '.join(bundled_models())})."
+        )
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+            if (version := int(header["waveseg_format"])) > FORMAT_VERSION:
+                raise ModelError(f"{path.name} has model format {version}: it needs a newer napari-waveseg.")
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        graph = weights.pop(_GRAPH).tobytes()
+        info = ModelInfo.model_validate_json(header["info"])
+    except (
+        safetensors.SafetensorError,
+        KeyError,
+        TypeError,
+        ValueError,
+        ValidationError,
+        SettingsError,
+    ) as error:
+        raise ModelError(f"{path.name} is damaged or is not a napari-waveseg model.") from error
+    if info.digest != _digest(info.recipe, graph, weights):
+        raise ModelError(f"{path.name} is damaged: its networks do not match their checksum.")
+    return Model(info, graph, weights)
+
+
+def _digest(recipe: Recipe, graph: bytes, weights: Mapping[str, Array]) -> str:
+    """Names the recipe's fields one by one, so that a field added later leaves stored digests valid."""
+    digest = hashlib.sha256(
+        repr((float(recipe.mpp), recipe.halo, *map(float, recipe.offsets + recipe.scales))).encode()
+    )
+    digest.update(graph)
+    for name in sorted(weights):
+        digest.update(name.encode() + weights[name].tobytes())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,40 @@
+"""From trained networks to a model file's content."""
+
+import io
+import warnings
+
+import torch
+
+from napari_waveseg.models.card import Card
+from napari_waveseg.models.model import Model
+from napari_waveseg.models.networks import Ensemble
+from napari_waveseg.models.recipe import Recipe
+
+
+def package(network: Ensemble, recipe: Recipe, card: Card) -> Model:
+    """Weights are kept in half precision, and the graph is made from those very values."""
+    state = {
+        name: values.half() if values.ndim == 4 else values for name, values in network.state_dict().items()
+    }
+    stored = Ensemble(recipe).eval()
+    stored.load_state_dict(state)
+    weights = {name: values.cpu().contiguous().numpy() for name, values in state.items()}
+    return Model.build(card, recipe, _graph(stored, recipe), weights)
+
+
+def _graph(network: Ensemble, recipe: Recipe) -> bytes:
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        # The tracing exporter is deprecated, but takes two seconds where its successor takes a minute.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            network,
+            (torch.zeros(1, len(recipe.members), 64, 64),),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=18,
+            input_names=["bands"],
+            output_names=["probabilities"],
+            dynamic_axes={"bands": {0: "batch", 2: "y", 3: "x"}},
+        )
+    return file.getvalue()
