@@ -85,13 +85,12 @@ class Appearance:
 
 
 def _glows_on_black(sample: Array) -> bool:
-    """Stained tissue lets some light of every colour through, however dark it is; a dye glows in one or two."""
-    lit = sample[sample.max(axis=1) > 0]  # pure black may be where a scanner never looked
-    if not len(lit):
+    """Stained tissue, however dark, lets some light of every colour through; a dye glows in one or two."""
+    weakest, middle, strongest = np.sort(sample, axis=1).T
+    lit = strongest > 0  # pure black may be where a scanner never looked
+    if not lit.any() or (weakest[lit] > 90).mean() > 0.25:
         return False
-    weakest, middle, _ = np.sort(lit, axis=1).T
-    has_glass = (weakest > 170).mean() > 0.25
-    return not has_glass and bool(np.median(middle) < 28 or np.median(weakest) < 8)
+    return bool(np.median(middle) < 28 or np.median(weakest) < 8)
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,8 @@ def _first_three(pixels: Array) -> Array:
 def _eight_bit(pixels: Array, white: int) -> Array:
     if pixels.dtype == np.uint8:
         return pixels
+    if pixels.dtype == np.uint16:
+        return cv2.convertScaleAbs(pixels, alpha=255 / white)
     scaled = np.nan_to_num(pixels.astype(np.float32) * (255 / white), copy=False, nan=255)
     return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
 

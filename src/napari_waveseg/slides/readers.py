@@ -18,7 +18,7 @@ from napari_waveseg.slides.pixel_size import given
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.source import one_line
 from napari_waveseg.slides.tiff import open_tiff
-from napari_waveseg.slides.vendor import open_mirax, open_vendor
+from napari_waveseg.slides.vendor import open_mirax
 
 
 class Reader(NamedTuple):
@@ -30,7 +30,7 @@ class Reader(NamedTuple):
 def _starts_with(*signatures: bytes) -> Callable[[Path], bool]:
     def accepts(path: Path) -> bool:
         with path.open("rb") as file:
-            return file.read(64).startswith(signatures)
+            return file.read(8).startswith(signatures)
 
     return accepts
 
@@ -43,7 +43,6 @@ READERS = (
     Reader(".dcm .dicom", lambda path: path.is_dir() or dicom.is_dicom(path), dicom.open_dicom),
     Reader(".svs .tif .tiff .btf .tf2 .tf8 .qptiff .ndpi .scn .bif", _is_tiff, open_tiff),
     Reader(".mrxs", lambda path: path.suffix.lower() == ".mrxs", open_mirax),
-    Reader(".vms .vmu", _starts_with(b"[Virtual Microscope", b"[Uncompressed Virtual"), open_vendor),
     Reader(".png", _starts_with(b"\x89PNG"), open_png),
     Reader(".jpg .jpeg", _starts_with(b"\xff\xd8\xff"), open_jpeg),
 )
@@ -107,7 +106,7 @@ def _is_other_scan(path: Path) -> bool:
 
 
 def slides_in(folder: StrPath) -> list[Path]:
-    """The slides directly in a folder, in natural order. A loose DICOM series is listed by its largest file."""
+    """The slides directly in a folder, in natural order; a loose DICOM series by its largest file."""
     folder = Path(folder)
     series = dicom.series_in(folder)
     in_a_series = {file for files in series for file in files}

@@ -19,5 +19,7 @@ def patches(level: Level) -> Iterator[Array]:
 
 
 def _starts(length: int) -> list[int]:
+    if length <= _PATCH * _PATCHES_A_SIDE:
+        return list(range(0, length, _PATCH))
     middles = (length * (2 * index + 1) // (2 * _PATCHES_A_SIDE) for index in range(_PATCHES_A_SIDE))
     return sorted({middle - middle % _PATCH for middle in middles})

@@ -84,7 +84,7 @@ class Slide:
     @property
     def stem(self) -> str:
         """The name less its format's suffix; the dots in a layer's name or a DICOM UID are no suffix."""
-        is_suffix = self.path.suffix[1:].isalpha() and not self.in_memory
+        is_suffix = self.path.suffix[1:2].isalpha() and not self.in_memory
         return self.path.stem.removesuffix(".ome") if is_suffix else self.name
 
     @property

@@ -21,7 +21,6 @@ from napari_waveseg.slides.tiff_plane import Page, TiffPlane
 from napari_waveseg.slides.tiles import TileCache
 from napari_waveseg.slides.vendor import open_vendor
 
-_NDPI_FORMAT_TAG = 65420
 _NOT_THE_SCAN = ("label", "macro", "thumbnail", "overview")
 _complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
 
@@ -56,16 +55,16 @@ def open_tiff(path: Path) -> Slide:
 
 
 def _open_by_content(path: Path) -> tifffile.TiffFile:
-    """tifffile goes by the suffix for NDPI, whose offsets are wider than TIFF's."""
-    with tifffile.TiffFile(path, is_ndpi=False) as file:
-        is_ndpi = not file.is_bigtiff and (not file.pages or _NDPI_FORMAT_TAG in file.pages.first.tags)
-    return tifffile.TiffFile(path, is_ndpi=is_ndpi and (path.suffix.lower() == ".ndpi" or bool(file.pages)))
+    """tifffile reads eight-byte offsets from any file named .ndpi; a misnamed TIFF has no such offset."""
+    with path.open("rb") as file:
+        may_be_ndpi = int.from_bytes(file.read(12)[4:], "little") < path.stat().st_size
+    return tifffile.TiffFile(path) if may_be_ndpi else tifffile.TiffFile(path, is_ndpi=False)
 
 
 def _needs_stitching(file: tifffile.TiffFile) -> bool:
     """Vendors whose tiles overlap, or whose levels are padded or placed by XML."""
     first = file.pages.first
-    is_ventana = b"<iScan" in bytes(first.tags.valueof("XMP", b""))
+    is_ventana = "<iScan" in str(first.tags.valueof("XMP"))
     is_trestle = first.software.startswith("MedScan")
     return bool(file.is_philips or file.is_scn or is_ventana or is_trestle)
 

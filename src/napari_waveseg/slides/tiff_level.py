@@ -50,7 +50,7 @@ class TiffLevel:
 
 @dataclass(frozen=True, eq=False)
 class ShrunkStrips:
-    """A small copy of a level in wide strips, so that an overview decodes each strip once, not once a block."""
+    """A small copy of a level in wide strips, so that an overview decodes each strip only once."""
 
     full: TiffLevel
     cache: TileCache

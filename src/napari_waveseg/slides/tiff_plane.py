@@ -43,7 +43,7 @@ class TiffPlane:
         self._across = ceil_div(self.box.width, self.tile_shape[1])
         self._tiles = self._across * ceil_div(self.box.height, self.tile_shape[0])
         self._tile_bytes = math.prod(self.tile_shape) * key.samplesperpixel * self._like.itemsize
-        self._check(key.parent.filehandle.size)
+        self._check(source.path.stat().st_size)
         self._decode_segment: Callable[..., Any] = key.decode  # made now, as it may look into the open file
 
     def _check(self, file_size: int) -> None:
@@ -130,7 +130,7 @@ class TiffPlane:
         return pixels
 
     def _stays_ycbcr(self, data: bytes) -> bool:
-        """Whether decoding leaves YCbCr. Compression 33003 means YCbCr to Aperio, and RGB to other writers."""
+        """Whether decoding leaves YCbCr. Compression 33003 is YCbCr to Aperio, and RGB to others."""
         key = self._key
         if key.samplesperpixel != 3 or self._planes > 1:
             return False

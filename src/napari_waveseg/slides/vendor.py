@@ -1,4 +1,4 @@
-"""Formats that need OpenSlide: Philips, Leica, Ventana, MIRAX, DICOM and Hamamatsu VMS."""
+"""Formats that need OpenSlide: Philips, Leica, Ventana, Trestle, MIRAX and DICOM."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -100,7 +100,7 @@ def open_vendor(path: Path, entry: Path | None = None, companions: Sequence[Path
         Layout(4, _RGBA.dtype, rgb=True, alpha=True, fluorescence=_is_fluorescence(properties)),
         believable(*(microns(properties.get(f"openslide.mpp-{axis}"), "µm") for axis in "xy")),
         origin=(int(properties.get("openslide.bounds-x", 0)), int(properties.get("openslide.bounds-y", 0))),
-        companions=(*companions, *_named_files(entry, properties)),
+        companions=tuple(companions),
         icc_profile=slide.color_profile.tobytes() if slide.color_profile else None,
         source=source,
         close=handle.close,
@@ -109,12 +109,6 @@ def open_vendor(path: Path, entry: Path | None = None, companions: Sequence[Path
 
 def _is_fluorescence(properties: Mapping[str, str]) -> bool:
     return "FLUORESCEN" in properties.get("mirax.GENERAL.SLIDE_TYPE", "")
-
-
-def _named_files(entry: Path, properties: Mapping[str, str]) -> list[Path]:
-    """The images that a Hamamatsu VMS or VMU index lists."""
-    keys = ("hamamatsu.ImageFile", "hamamatsu.MapFile", "hamamatsu.OptimisationFile", "hamamatsu.MacroImage")
-    return [entry.parent / properties[key] for key in properties if key.startswith(keys)]
 
 
 def open_mirax(path: Path) -> Slide:
