@@ -125,3 +125,14 @@ def test_a_refused_export_leaves_the_old_file_alone(tmp_path, name, format, caus
     with pytest.raises(ExportError, match=cause):
         write_annotations(tmp_path / name, Annotations([Region(ISLAND)]), format=format)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_sieve_of_a_thousand_islands_comes_back_exactly(tmp_path, suffix):
+    x, y = np.mgrid[5:285:7, 5:190:7].reshape(2, -1)
+    sieve = shapely.Polygon(
+        shapely.box(0, 0, 300, 200).exterior, shapely.get_rings(shapely.box(x, y, x + 5, y + 5))
+    )
+    polygons = [sieve, *shapely.box(x + 1, y + 1, x + 3, y + 3)]
+    back = there_and_back(tmp_path / f"a{suffix}", Annotations([Region(polygon) for polygon in polygons]))
+    assert sorted(region.polygon.area for region in back.regions) == [4] * len(x) + [300 * 200 - 25 * len(x)]

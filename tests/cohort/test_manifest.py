@@ -59,6 +59,7 @@ def tumour_areas(cases):
         CLEAN.replace(",", " , ").replace("none", "None"),
         CLEAN.replace("slide,annotation,patient,mpp", "SLIDE, Annotation ,Patient ID,MPP (µm/px)"),
         "Slides\nColon; 2024,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace("p2", "\uff50\u200b2\xa0").replace("김", "\u1100\u1175\u11b7"),
         CLEAN.replace("in/", ".\\in\\"),
         CLEAN.replace("\n", ",remark,\n"),
         CLEAN.replace("5\n", "5,\n"),

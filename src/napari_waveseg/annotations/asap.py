@@ -29,7 +29,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, slide: Slide | None) -> Annotations:
-    outlines, provenance = [], {}
+    outlines = []
+    provenance: dict[str, str] = {}
     skipped: Counter[str] = Counter()
     for element in markup.elements(path, ("Annotation", "Attribute")):
         if element.tag == "Attribute":

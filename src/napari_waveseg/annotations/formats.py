@@ -4,8 +4,10 @@ A format is a module and a line in `READERS`, `WRITERS` or both. A reader report
 raising ValueError with a clause such as "it is cut off".
 """
 
+import gc
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
@@ -60,11 +62,24 @@ def read_annotations(path: StrPath, slide: Slide | None = None) -> Annotations:
     """A file's regions, in level-0 pixels. The slide places NDPA, reduced masks and QuPath's outlines."""
     path = Path(path)
     try:
-        return _reader_for(path).read(path, slide)
+        with _collector_paused():
+            return _reader_for(path).read(path, slide)
     except WavesegError:
         raise
     except Exception as error:  # parsers and codecs fail in many ways on a damaged file
         raise AnnotationError(f"{path.name} cannot be read: {' '.join(_cause(error).split())}.") from error
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large file makes millions of objects and no cycles; searching them for some doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _readers_by_suffix(path: Path) -> list[Reader]:
@@ -139,5 +154,5 @@ def write_annotations(
     write = writer_for(path, format).write
     if write is geojson.write and path.suffix.lower() == ".gz":
         write = geojson.write_gzipped
-    with replacing(path) as scratch:
+    with replacing(path) as scratch, _collector_paused():
         write(scratch, annotations, slide)

@@ -23,6 +23,7 @@ LARGEST_EXPANSION = 200  # real files shrink to a 30th at most; a gzip bomb to a
 
 Json = dict[str, Any]
 _WITHOUT_AREA = {"Point": POINT, "MultiPoint": POINT, "LineString": LINE, "MultiLineString": LINE}
+_BATCH = 1000  # regions rounded at once, so that writing needs no second copy of them all
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -148,10 +149,9 @@ def write_gzipped(path: Path, annotations: Annotations, slide: Slide | None) -> 
 
 
 def _text(annotations: Annotations, slide: Slide | None) -> Iterator[bytes]:
-    regions, polygons = rounded(annotations.regions, slide.origin if slide else (0, 0))
     provenance = marks.provenance_text(annotations.provenance)
     yield f'{{"type":"FeatureCollection","{marks.PROVENANCE}":{provenance},"features":['.encode()
-    for index, (region, rings) in enumerate(zip(regions, rings_of(polygons), strict=True)):
+    for index, (region, rings) in enumerate(_with_rings(annotations.regions, slide)):
         properties = _properties(region)
         if index == 0:  # QuPath keeps nothing but the features
             properties["metadata"][marks.PROVENANCE] = provenance
@@ -161,6 +161,12 @@ def _text(annotations: Annotations, slide: Slide | None) -> Iterator[bytes]:
             _compact(properties).encode(),
         )
     yield b"\n]}\n"
+
+
+def _with_rings(regions: list[Region], slide: Slide | None) -> Iterator[tuple[Region, list[Array]]]:
+    for start in range(0, len(regions), _BATCH):
+        batch, polygons = rounded(regions[start : start + _BATCH], slide.origin if slide else (0, 0))
+        yield from zip(batch, rings_of(polygons), strict=True)
 
 
 def _properties(region: Region) -> Json:

@@ -9,8 +9,8 @@ import numpy as np
 import shapely
 
 from napari_waveseg.annotations.marks import is_unreviewed, says_unreviewed
-from napari_waveseg.annotations.region import Annotations, Region, polygons_of
-from napari_waveseg.annotations.rings import pieces
+from napari_waveseg.annotations.region import Annotations, Region
+from napari_waveseg.annotations.rings import merged, pieces
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import AnnotationError
 from napari_waveseg.slides.slide import Slide
@@ -64,7 +64,7 @@ def tumour_polygons(
     annotations: Annotations, tumour_classes: Sequence[str], name: str
 ) -> list[shapely.Polygon]:
     """The tumour in a reference or a label, as valid polygons that do not overlap. `name` is for errors."""
-    return _disjoint([region.polygon for region in tumour_regions(annotations, tumour_classes, name)])
+    return merged([region.polygon for region in tumour_regions(annotations, tumour_classes, name)])
 
 
 def tumour_regions(annotations: Annotations, tumour_classes: Sequence[str], name: str) -> list[Region]:
@@ -100,15 +100,6 @@ def _without_lesions(annotations: Annotations) -> list[Region]:
         for region in annotations.regions
         if region.label != LESION or (region.source == "user" and not annotations.provenance)
     ]
-
-
-def _disjoint(polygons: list[shapely.Polygon]) -> list[shapely.Polygon]:
-    shapes = np.array(polygons, object)
-    first, second = shapely.STRtree(shapes).query(shapes)
-    first, second = first[first < second], second[first < second]
-    meet = shapely.intersects(shapes[first], shapes[second])
-    merged = np.isin(np.arange(len(shapes)), [first[meet], second[meet]])
-    return [*shapes[~merged], *polygons_of(shapely.disjoint_subset_union_all(shapes[merged]))]
 
 
 def overhang(annotations: Annotations, slide: Slide) -> Array:

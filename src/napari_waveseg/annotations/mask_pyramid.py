@@ -18,12 +18,12 @@ from napari_waveseg.annotations.labels import LESION
 from napari_waveseg.annotations.mask import CLASSES
 from napari_waveseg.annotations.raster import PolygonIndex, rasterise
 from napari_waveseg.annotations.region import Annotations, Region, polygons_of
-from napari_waveseg.arrays import Array, Box
+from napari_waveseg.arrays import Array, Box, ceil_div
 from napari_waveseg.errors import ExportError
 from napari_waveseg.slides.slide import Slide
 
 TILE, LEVEL_STEP = 512, 4
-_MANY_POINTS = 1000
+_MANY_POINTS, _POINTS_AT_ONCE = 1000, 100_000
 
 
 def write(path: Path, annotations: Annotations, slide: Slide | None) -> None:
@@ -125,9 +125,9 @@ def _cut_to(index: PolygonIndex, row: Box) -> PolygonIndex:
     """Cuts long outlines to the row, or every tile inside one would go through all its points."""
     polygons = index.near(row)
     long = shapely.get_num_coordinates(polygons) > _MANY_POINTS
-    return PolygonIndex(
-        [*polygons[~long], *polygons_of(shapely.intersection(polygons[long], shapely.box(*row)))]
-    )
+    frame = shapely.box(*row)
+    parts = [part for polygon in polygons[long] for part in polygons_of(polygon.intersection(frame))]
+    return PolygonIndex([*polygons[~long], *parts])
 
 
 def _encode(polygons: dict[int, Array], tile: Box, factor: int) -> bytes:
@@ -135,7 +135,10 @@ def _encode(polygons: dict[int, Array], tile: Box, factor: int) -> bytes:
         return _plain(0)
     pixels = np.zeros(tile.shape, np.uint8)
     for value, shapes in polygons.items():
-        np.copyto(pixels, np.uint8(value), where=rasterise(shapes, tile, (factor, factor)))
+        # A tile of the coarsest level holds the whole slide's points.
+        batches = ceil_div(int(shapely.get_num_coordinates(shapes).sum()), _POINTS_AT_ONCE)
+        for batch in np.array_split(shapes, min(batches, len(shapes))):
+            np.copyto(pixels, np.uint8(value), where=rasterise(batch, tile, (factor, factor)))
     return _plain(int(pixels[0, 0])) if pixels.min() == pixels.max() else _deflate(pixels, 1)
 
 
@@ -145,4 +148,4 @@ def _plain(value: int) -> bytes:
 
 
 def _deflate(pixels: Array, level: int) -> bytes:
-    return bytes(imagecodecs.deflate_encode(pixels, level=level))
+    return bytes(imagecodecs.deflate_encode(pixels.tobytes(), level=level))

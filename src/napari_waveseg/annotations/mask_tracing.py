@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import shapely
 
-from napari_waveseg.annotations.region import polygons_of
+from napari_waveseg.annotations.rings import merged
 from napari_waveseg.arrays import Array, Box
 
 
@@ -24,9 +24,7 @@ class PixelTracer:
         self._cut.extend(polygons[at_seam])
 
     def polygons(self) -> list[shapely.Polygon]:
-        if not self._cut:
-            return self._complete
-        return self._complete + polygons_of(shapely.disjoint_subset_union_all(self._cut))
+        return self._complete + merged(self._cut) if self._cut else self._complete
 
 
 def _outlines(inside: Array, tile: Box) -> list[shapely.Polygon]:
@@ -38,11 +36,11 @@ def _outlines(inside: Array, tile: Box) -> list[shapely.Polygon]:
     corners = (np.concatenate(contours)[:, 0] + 1) // 2 + (tile.left, tile.top)
     ring_of = np.repeat(np.arange(len(contours)), [len(contour) for contour in contours])
     fresh = np.diff(np.column_stack([corners, ring_of]), axis=0, prepend=-1).any(axis=1)
-    rings = shapely.linearrings(corners[fresh], indices=ring_of[fresh])
+    rings = np.asarray(shapely.linearrings(corners[fresh], indices=ring_of[fresh]))
     parent = hierarchy[0, :, 3]
     owner = np.unique(np.where(parent < 0, np.arange(len(parent)), parent), return_inverse=True)[1]
     order = np.lexsort((parent, owner))
     polygons = np.asarray(shapely.polygons(rings[order], indices=owner[order]))
     pinched = ~shapely.is_valid(polygons)  # where pixels touch only at a corner
     polygons[pinched] = shapely.make_valid(polygons[pinched], method="structure", keep_collapsed=False)
-    return polygons_of(polygons)
+    return list(shapely.get_parts(polygons))

@@ -1,12 +1,13 @@
 """Between the rings of points that files hold and valid polygons."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.marks import Details
 from napari_waveseg.annotations.region import Region, polygons_of
@@ -39,20 +40,40 @@ def fill(outlines: Sequence[Sequence[Array]]) -> Array:
     if not (np.abs(points) <= LARGEST_COORDINATE).all():
         raise ValueError(f"a coordinate is not a number between ±{LARGEST_COORDINATE:,.0f}")
     ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
-    shapely.polygons(shapely.linearrings(points, indices=ring_of), indices=owners, out=shapes)
+    shapely.polygons(np.asarray(shapely.linearrings(points, indices=ring_of)), indices=owners, out=shapes)
     for index in np.flatnonzero(~shapely.is_valid(shapes)):
         outer, *holes = map(_wound, shapely.get_rings(shapes[index]))
         shapes[index] = outer.difference(shapely.union_all(holes)) if holes else outer
     return shapes
 
 
-def _wound(ring: shapely.LinearRing) -> shapely.Geometry:
+def _wound(ring: shapely.LinearRing) -> BaseGeometry:
     """All that a ring winds around. `make_valid` would drop what it goes around twice."""
-    faces = shapely.get_parts(shapely.polygonize([shapely.union_all([ring])]))
     points = shapely.get_coordinates(ring)
+    loops = sorted(_loops(points), key=lambda loop: -shapely.Polygon(loop).area)
+    if not loops:
+        return shapely.Polygon()
+    outer, *others = loops
+    if (
+        all(loop.is_ccw != outer.is_ccw for loop in others)
+        and (holed := shapely.Polygon(outer, others)).is_valid
+    ):
+        return holed
+    faces = shapely.get_parts(shapely.polygonize([shapely.union_all(loops)]))
     inner = shapely.get_coordinates(shapely.point_on_surface(faces))
     kept = faces[np.array([_winding(points - point) != 0 for point in inner], bool)]
     return shapely.union_all(kept) if len(kept) else shapely.Polygon()
+
+
+def _loops(points: Array) -> Iterator[shapely.LinearRing]:
+    """A closed ring taken apart where it returns to a point, without its cuts of no width."""
+    path: dict[tuple[float, float], int] = {}
+    for x, y in points.tolist():
+        if (x, y) in path:
+            loop = [path.popitem()[0] for _ in range(len(path) - path[x, y])]
+            if len(loop) >= 3:
+                yield shapely.LinearRing(loop[::-1])
+        path[x, y] = len(path)
 
 
 def _winding(ring: Array) -> int:
@@ -83,6 +104,25 @@ def pieces(region: Region, shape: shapely.Geometry) -> list[Region]:
     return [
         replace(region, polygon=part, measurements={} if rank else region.measurements)
         for rank, part in enumerate(parts)
+    ]
+
+
+def merged(polygons: Sequence[shapely.Polygon]) -> list[shapely.Polygon]:
+    """The union, made a group of touching polygons at a time: all at once takes far more memory."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    shapes = np.array(polygons, object)
+    pairs = np.asarray(shapely.STRtree(shapes).query(shapes))
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    pairs = pairs[:, shapely.intersects(*shapes[pairs])]
+    links = coo_array((np.ones(pairs.shape[1], bool), pairs), shape=(len(shapes), len(shapes)))
+    groups: dict[int, list[shapely.Polygon]] = defaultdict(list)
+    for group, shape in zip(csgraph.connected_components(links, directed=False)[1], polygons, strict=True):
+        groups[group].append(shape)
+    return [
+        polygon
+        for group in groups.values()
+        for polygon in (group if len(group) == 1 else polygons_of(shapely.union_all(group)))
     ]
 
 

@@ -1,6 +1,7 @@
 """A list of slides with their labels: a CSV file, or a folder that speaks for itself."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import partial
@@ -29,7 +30,7 @@ _SPLITS: dict[str, Split] = {
     "valid": "validation",
     "validation": "validation",
 }
-_MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*(?:[µμu]m(?:/px|/pixel)?)?", re.IGNORECASE)
+_MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*(?:[μu]m(?:/px|/pixel)?)?", re.IGNORECASE)
 _BLANKS = ("na", "n/a", "#n/a", "nan", "null", "-")
 
 Entries = dict[str, Callable[[], Case]]
@@ -58,7 +59,7 @@ def read_manifest(
 ) -> list[Case]:
     """The cases of a CSV file or a folder; `mpp` and `tumour_classes` serve those that give none.
 
-    With `labelled`, every slide and label is opened and checked first. Without it, no file is.
+    With `labelled`, every slide and label is opened and checked first. Without it, none is.
     """
     path, defaults = Path(path), _Defaults(mpp, tuple(tumour_classes))
     entries = (_folder_entries if path.is_dir() else _sheet_entries)(path, labelled, defaults)
@@ -127,12 +128,18 @@ def _row_case(row: Row, folder: Path, labelled: bool, defaults: _Defaults) -> Ca
     return Case(
         _path(cells["slide"], folder),
         _label(cells["annotation"], folder) if "annotation" in cells else None,
-        cells.get("patient", ""),
-        cells.get("diagnosis", ""),
-        _mpp(cells["mpp"]) if "mpp" in cells else defaults.mpp,
+        _plain(cells.get("patient", "")),
+        _plain(cells.get("diagnosis", "")),
+        _mpp(_plain(cells["mpp"])) if "mpp" in cells else defaults.mpp,
         _classes(cells.get("tumour_classes", "")) or defaults.tumour_classes,
-        _split(cells.get("split", ""), labelled),
+        _split(_plain(cells.get("split", "")), labelled),
     )
+
+
+def _plain(cell: str) -> str:
+    """Without the differences that cannot be seen, which would make two patients of one."""
+    spaced = " ".join(unicodedata.normalize("NFKC", cell).split())
+    return "".join(filter(str.isprintable, spaced)).strip()
 
 
 def _path(cell: str, folder: Path) -> Path:
