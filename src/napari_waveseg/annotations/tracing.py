@@ -66,10 +66,3 @@ def _contours(scores: Array, threshold: float, box: Box) -> Array:
     polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, outers))
     # Both sides of a seam must round its crossing alike for the halves to join.
     return shapely.transform(polygons, lambda xy: xy.round(7))
-
-
-def trace_pixels(mask: Array) -> list[shapely.Polygon]:
-    """A mask's exact outline, along the pixels' edges."""
-    rows, columns = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
-    runs = shapely.box(columns[::2], rows[::2], columns[1::2], rows[::2] + 1)
-    return polygons_of(shapely.simplify(shapely.union_all(runs), 0))
