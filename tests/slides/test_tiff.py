@@ -21,6 +21,7 @@ from slides.writers import (
 )
 
 from napari_waveseg.arrays import Box
+from napari_waveseg.errors import SlideError
 from napari_waveseg.slides import tiff_plane, tiles
 from napari_waveseg.slides.readers import open_slide
 
@@ -81,6 +82,11 @@ def test_palette_and_inverted_grey_show_what_they_stand_for(tmp_path):
         whole(opened(tmp_path, PIXELS[..., 0] > 170, "b.tif", photometric="minisblack")),
         (PIXELS[..., :1] > 170) * 255,
     )
+
+
+def test_uncompressed_ycbcr_is_converted(tmp_path):
+    Image.fromarray(PIXELS).convert("YCbCr").save(tmp_path / "a.tif")
+    assert difference(whole(open_slide(tmp_path / "a.tif")), PIXELS) < 1.5
 
 
 def test_cmyk_tiff_is_refused_as_such(tmp_path):
@@ -306,3 +312,28 @@ def test_an_overview_of_wide_strips_is_their_average(tmp_path):
     slide = opened(tmp_path, pixels, compression="packbits", rowsperstrip=5)
     assert slide.shortcuts
     assert difference(slide.read(Box(3, 1, 525, 18), (8, 8)), shrunk(pixels, 8)[1:, 3:]) < 0.1
+
+
+def test_a_stream_is_believed_where_the_pixels_do_not_decide(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    path = write_encoded(tmp_path / "a.tif", noise, jpeg, {"Compression": 7, "PhotometricInterpretation": 2})
+    assert difference(whole(open_slide(path)), noise) < 6
+
+
+def test_an_ome_tiff_with_a_file_for_each_channel(tmp_path):
+    planes = "".join(
+        f'<TiffData FirstC="{index}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{index}.ome.tif">urn:{index}</UUID></TiffData>'
+        for index in range(2)
+    )
+    sizes = 'SizeX="300" SizeY="200" SizeC="2" SizeZ="1" SizeT="1"'
+    for index in range(2):
+        xml = f"""<?xml version="1.0"?><OME UUID="urn:{index}"><Image>
+        <Pixels DimensionOrder="XYCZT" Type="uint8" {sizes}>{planes}</Pixels></Image></OME>"""
+        tifffile.imwrite(tmp_path / f"{index}.ome.tif", PIXELS[..., index], description=xml, metadata=None)
+    slide = open_slide(tmp_path / "0.ome.tif")
+    assert np.array_equal(whole(slide), PIXELS[..., :2])
+    assert [file.name for file in slide.files] == ["0.ome.tif", "1.ome.tif"]
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(SlideError, match="planes are missing"):
+        open_slide(tmp_path / "0.ome.tif")

@@ -215,9 +215,10 @@ def write_mirax(path, pixels, mpp=0.25, unscanned=lambda column, row: False):
     words = [len(head) + 8, len(head) + 8, len(head) + 12, 0, len(head) + 20, len(records) // 4, 0, *records]
     (folder / "Index.dat").write_bytes(head + np.array(words, "<i4").tobytes())
     (folder / "Data0000.dat").write_bytes(data)
-    settings = f"""[GENERAL] SLIDE_VERSION=01.02 SLIDE_ID={"a" * 32} IMAGENUMBER_X={across} IMAGENUMBER_Y={down}
-    OBJECTIVE_MAGNIFICATION=20 [HIERARCHICAL] HIER_COUNT=1 NONHIER_COUNT=0 INDEXFILE=Index.dat
-    HIER_0_NAME=Slide~zoom~level HIER_0_COUNT=1 HIER_0_VAL_0_SECTION=LEVEL [DATAFILE] FILE_COUNT=1
+    settings = f"""[GENERAL] SLIDE_VERSION=01.02 SLIDE_ID={"a" * 32} IMAGENUMBER_X={across}
+    IMAGENUMBER_Y={down} OBJECTIVE_MAGNIFICATION=20 [HIERARCHICAL] HIER_COUNT=1 NONHIER_COUNT=0
+    INDEXFILE=Index.dat HIER_0_NAME=Slide~zoom~level HIER_0_COUNT=1 HIER_0_VAL_0_SECTION=LEVEL
+    [DATAFILE] FILE_COUNT=1
     FILE_0=Data0000.dat [LEVEL] IMAGE_CONCAT_FACTOR=0 OVERLAP_X=0 OVERLAP_Y=0 MICROMETER_PER_PIXEL_X={mpp}
     MICROMETER_PER_PIXEL_Y={mpp} IMAGE_FILL_COLOR_BGR=16777215 DIGITIZER_WIDTH={TILE} DIGITIZER_HEIGHT={TILE}
     IMAGE_FORMAT=JPEG"""
@@ -235,18 +236,16 @@ def write_dicom(folder, pixels, mpp=(0.25, 0.25), series="1.2.3"):
         shared.PixelMeasuresSequence = [measures]
         frames = [jpeg(tile, subsampling="422") for tile in tiles_of(level)]
         image.update(
-            dict(  # noqa: C408
-                SOPClassUID=uid.VLWholeSlideMicroscopyImageStorage, SOPInstanceUID=f"{series}.{factor}",
-                SeriesInstanceUID=series,
-                ImageType=["ORIGINAL", "PRIMARY", "VOLUME", "NONE"], Rows=TILE, Columns=TILE,
-                TotalPixelMatrixRows=level.shape[0], TotalPixelMatrixColumns=level.shape[1],
-                SamplesPerPixel=3, PhotometricInterpretation="YBR_FULL_422",
-                PlanarConfiguration=0,
-                BitsAllocated=8, BitsStored=8, HighBit=7, PixelRepresentation=0,
-                NumberOfFrames=len(frames),
-                DimensionOrganizationType="TILED_FULL", SharedFunctionalGroupsSequence=[shared],
-                PixelData=encaps.encapsulate(frames),
-            )
+            {
+                "SOPClassUID": uid.VLWholeSlideMicroscopyImageStorage, "SOPInstanceUID": f"{series}.{factor}",
+                "SeriesInstanceUID": series, "ImageType": ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"],
+                "TotalPixelMatrixRows": level.shape[0], "TotalPixelMatrixColumns": level.shape[1],
+                "Rows": TILE, "Columns": TILE, "SamplesPerPixel": 3, "PlanarConfiguration": 0,
+                "BitsAllocated": 8, "BitsStored": 8, "HighBit": 7, "PixelRepresentation": 0,
+                "PhotometricInterpretation": "YBR_FULL_422", "DimensionOrganizationType": "TILED_FULL",
+                "SharedFunctionalGroupsSequence": [shared], "NumberOfFrames": len(frames),
+                "PixelData": encaps.encapsulate(frames),
+            }
         )  # fmt: skip
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit

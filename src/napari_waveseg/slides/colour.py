@@ -111,17 +111,13 @@ class ColourLevel:
     def read(self, box: Box) -> Array:
         layout, white, dark = self.appearance.layout, self.appearance.white, self.appearance.dark_field
         pixels = self.raw.read(box, 0 if dark else white)
-        colour = _eight_bit(_first_three(pixels), white)
+        if pixels.shape[2] == 3:
+            return _eight_bit(pixels, white)
+        rgba = _eight_bit(pixels[..., :4], white)
+        colour = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
         if not layout.alpha:
             return colour
-        opacity = _eight_bit(np.ascontiguousarray(pixels[..., 3]), white)
-        return over_background(colour, opacity, 0 if dark else 255, layout.premultiplied)
-
-
-def _first_three(pixels: Array) -> Array:
-    if pixels.shape[2] == 4 and pixels.dtype == np.uint8:
-        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)  # ten times quicker than a strided copy
-    return np.ascontiguousarray(pixels[..., :3])
+        return over_background(colour, cv2.extractChannel(rgba, 3), 0 if dark else 255, layout.premultiplied)
 
 
 def _eight_bit(pixels: Array, white: int) -> Array:

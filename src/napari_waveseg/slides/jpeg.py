@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import simplejpeg
 
 from napari_waveseg.arrays import Array
@@ -31,13 +32,17 @@ def decode(stream: bytes, ycbcr: bool, reduction: int = 1) -> Array:
 
 def is_ycbcr(stream: bytes, tagged_ycbcr: bool) -> bool:
     """The TIFF's tag holds unless the stream contradicts it; then either may be wrong, and pixels decide."""
-    if _claims_ycbcr(stream) in (None, tagged_ycbcr):
+    claimed = _claims_ycbcr(stream)
+    if claimed is None or claimed == tagged_ycbcr:
         return tagged_ycbcr
-    components = decode(stream, ycbcr=False).reshape(-1, 3)
-    spread, mean = components.std(axis=0), components.mean(axis=0)
-    if spread[0] < 4:  # glass: neutral chroma is 128
+    components = decode(stream, ycbcr=False).reshape(-1, 3).T
+    spread, mean = components.std(axis=1), components.mean(axis=1)
+    if spread[0] < 4:  # glass, whose chroma would be near 128
         return bool(abs(mean[1:] - 128).max() < abs(mean[1:] - mean[0]).max())
-    return bool(spread[1:].mean() < 0.45 * spread[0])  # chroma varies far less than brightness
+    if spread[1:].min() < 0.3 * spread[0]:  # chroma varies far less than brightness
+        return True
+    rise_together = np.corrcoef(components).min() > 0.8  # as red, green and blue do in tissue
+    return claimed and not rise_together
 
 
 def _claims_ycbcr(stream: bytes) -> bool | None:

@@ -34,7 +34,8 @@ class TiffPlane:
         self._tables = page.jpegtables
         self._planes = key.samplesperpixel if key.planarconfig == PLANARCONFIG.SEPARATE else 1
         self._like = np.empty((0, 0, key.samplesperpixel), key.dtype)
-        self._mapped = not key.is_tiled and key.is_final and page.is_contiguous
+        is_plain = key.is_final and page.is_contiguous and key.photometric != PHOTOMETRIC.YCBCR
+        self._mapped = is_plain and not key.is_tiled
         self.tile_shape = (
             (key.tilelength, key.tilewidth)
             if key.is_tiled

@@ -79,9 +79,10 @@ def _closed_stain(overview: Array) -> Array:
 
 def _closed(sure: Array, doubtful: Array) -> Array:
     """A speck counts only if it has the colour of H&E."""
-    everything = cv2.morphologyEx((sure | doubtful).view(np.uint8), cv2.MORPH_CLOSE, _CLOSING)
-    mostly_there = cv2.blur((sure | doubtful).astype(np.float32), _DIRT.shape) > 0.45
-    broad = cv2.morphologyEx(everything & mostly_there, cv2.MORPH_OPEN, _DIRT)
+    either = (sure | doubtful).view(np.uint8)
+    everything: Array = cv2.morphologyEx(either, cv2.MORPH_CLOSE, _CLOSING)
+    mostly_there = cv2.blur(either.astype(np.float32), _DIRT.shape) > 0.45  # scattered dust closes up too
+    broad = cv2.morphologyEx(np.where(mostly_there, everything, 0), cv2.MORPH_OPEN, _DIRT)
     rim_included = cv2.dilate(broad, _CLOSING) & everything
     return cv2.morphologyEx(sure.view(np.uint8), cv2.MORPH_CLOSE, _CLOSING) | rim_included
 
