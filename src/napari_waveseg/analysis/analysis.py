@@ -15,6 +15,7 @@ from napari_waveseg.analysis.review import find_lesions
 from napari_waveseg.analysis.scoring import Scoring
 from napari_waveseg.analysis.summary import Summary, summarise
 from napari_waveseg.annotations.corrected import Corrected
+from napari_waveseg.annotations.edits import standing
 from napari_waveseg.annotations.formats import read_annotations
 from napari_waveseg.annotations.labels import on_slide
 from napari_waveseg.annotations.region import Annotations, Region
@@ -43,7 +44,7 @@ class Analysis:
         self._folder, self._slide, self._owns_slide = folder, slide, owns_slide
         self._maps: dict[Path, Maps | None] = {}
         self._traced: tuple[object, Corrected] = (None, Corrected([]))
-        self._tracing = threading.Lock()
+        self._tracing, self._opening = threading.Lock(), threading.Lock()
         self.corrections = Corrections(self, EditLog(folder.edits, folder.update))
         self.scoring = Scoring(self, folder)
 
@@ -155,12 +156,7 @@ class Analysis:
     @property
     def maps(self) -> Maps | None:
         """Those of the current model and pixel size."""
-        record = self.record
-        return (
-            self._maps_at(self._folder.maps(record.model.digest, record.pixel_size))
-            if record.model and record.pixel_size
-            else None
-        )
+        return self._maps_of(self.record)
 
     def begin(self, model: Model) -> Maps:
         """Makes the model the current one, finding the tissue if it has no maps here yet."""
@@ -202,7 +198,8 @@ class Analysis:
     def traced(self) -> Corrected:
         """The model's regions at the current settings, ready for the edits. Kept until a setting changes."""
         with self._tracing:
-            maps, record = self.maps, self.record
+            record = self.record
+            maps = self._maps_of(record)
             sizes = (record.sizes.smallest_region_um2, record.sizes.smallest_hole_um2)
             key = (maps, maps.version, record.fusion, sizes) if maps else None
             if key != self._traced[0]:
@@ -214,8 +211,8 @@ class Analysis:
             return self._traced[1]
 
     def region_set(self) -> RegionSet:
-        source = self._traced[1] if self.corrections.reviewed else self.traced()
-        return source.follow(self.corrections.log.edits)
+        edits = self.corrections.log.edits
+        return (self._traced[1] if standing(edits)[0] else self.traced()).follow(edits)
 
     def regions(self) -> list[Region]:
         """The outlines, corrections included. They are what is shown, measured and exported."""
@@ -236,10 +233,16 @@ class Analysis:
             self.maps, fusion or self.fusion, line, self.require_pixel_size(), self.scoring.reference
         )
 
+    def _maps_of(self, record: Record) -> Maps | None:
+        if record.model is None or record.pixel_size is None:
+            return None
+        return self._maps_at(self._folder.maps(record.model.digest, record.pixel_size))
+
     def _maps_at(self, path: Path) -> Maps | None:
-        if path not in self._maps:
-            self._maps.setdefault(path, Maps.open(path))
-        return self._maps[path]
+        with self._opening:
+            if path not in self._maps:
+                self._maps[path] = Maps.open(path)
+            return self._maps[path]
 
 
 def _folder_for(slide: Slide, out: StrPath | None, own: bool) -> Folder:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import shapely
 
 from napari_waveseg.analysis.edit_log import EditLog
+from napari_waveseg.analysis.review import near_miss
 from napari_waveseg.analysis.summary import settings_of
 from napari_waveseg.analysis.surroundings import surroundings
 from napari_waveseg.analysis.wand import TOLERANCE, Wand
-from napari_waveseg.annotations.edits import Edit, Kind, standing
+from napari_waveseg.annotations.edits import Edit, Kind, joined_notes, standing
 from napari_waveseg.annotations.labels import describe_skipped, tumour_regions
 from napari_waveseg.annotations.region import TUMOUR, Region, polygons_of
-from napari_waveseg.annotations.region_set import RegionSet
+from napari_waveseg.annotations.region_set import SLIVER, RegionSet
 from napari_waveseg.errors import AnalysisError
 from napari_waveseg.files import StrPath
 from napari_waveseg.measure.lesions import Lesion
@@ -25,12 +26,50 @@ if TYPE_CHECKING:
     from napari_waveseg.analysis.analysis import Analysis
 
 Choice = Lesion | Region | Sequence[Region]
+_WALL_UM = 20
 
 
 def _regions_of(choice: Choice) -> Sequence[Region]:
     return (
         choice.regions if isinstance(choice, Lesion) else [choice] if isinstance(choice, Region) else choice
     )
+
+
+def _as_it_stands(choice: Choice, among: RegionSet) -> list[Region]:
+    """A list that was made before the latest edit or setting names the regions that are now in its place."""
+    was_outlined = isinstance(choice, Lesion) and choice.counts
+    found: list[Region] = []
+    for region in _regions_of(choice):
+        successors = [region] if region in among else among.overlapping(region.polygon)
+        found += successors if successors or was_outlined else [region]
+    return list(dict.fromkeys(found))
+
+
+def _area_of(regions: Sequence[Region]) -> shapely.Geometry:
+    return shapely.disjoint_subset_union_all([region.polygon for region in regions])
+
+
+def _without_overlaps(regions: Sequence[Region]) -> list[Region]:
+    """Outlines with the same class merge; of two classes, the later one has the overlap."""
+    laid = RegionSet()
+    for region in regions:
+        under = laid.overlapping(region.polygon)
+        alike = [region, *(other for other in under if other.label == region.label)]
+        unlike = [other for other in under if other not in alike]
+        parts = [(other, other.polygon - region.polygon) for other in unlike]
+        parts.append(
+            (replace(region, note=joined_notes(alike)), _area_of(alike) if under else region.polygon)
+        )
+        laid.swap(
+            under,
+            [
+                replace(r, polygon=part)
+                for r, area in parts
+                for part in polygons_of(area)
+                if part.area > SLIVER
+            ],
+        )
+    return laid.all()
 
 
 class Corrections:
@@ -61,19 +100,18 @@ class Corrections:
             return False
         hole, region = min(around, key=lambda found: found[0].area)
         # With some of the wall, or a stricter threshold would open a ring around the filling.
-        wall = hole.buffer(20 / self._analysis.require_pixel_size().mean) & region.polygon
+        size = self._analysis.pixel_size
+        wall = hole.buffer(_WALL_UM / size.mean if size else 1) & region.polygon
         self.add(hole | wall, region.label)
         return True
 
     def accept(self, choice: Choice, among: RegionSet | None = None) -> None:
         """Freezes regions as they are, with their surroundings. A near miss or a rejected lesion is brought in."""
-        self._freeze(
-            "accept", [replace(region, status="accepted") for region in _regions_of(choice)], choice, among
-        )
+        self._freeze("accept", choice, among)
 
     def reject(self, choice: Choice, among: RegionSet | None = None) -> None:
         """Deletes regions, and keeps the model from drawing them or their surroundings again."""
-        self._freeze("reject", _regions_of(choice), choice, among)
+        self._freeze("reject", choice, among)
 
     def classify(self, choice: Choice, label: str) -> None:
         self._tag("classify", choice, label or TUMOUR)
@@ -87,16 +125,19 @@ class Corrections:
         regions = tumour_regions(annotations, tumour_classes, name)
         if not regions:
             raise AnalysisError(f"{name} holds no tumour outlines.")
-        regions = [
-            replace(r, label=r.label or TUMOUR, status="accepted") if r.source == "user" else r
-            for r in regions
-        ]
-        zone = shapely.disjoint_subset_union_all([region.polygon for region in regions])
-        self._append(Edit("import", zone, tuple(regions)))
+        regions = _without_overlaps(
+            [
+                replace(r, label=r.label or TUMOUR, status="accepted") if r.source == "user" else r
+                for r in regions
+            ]
+        )
+        self._append(Edit("import", _area_of(regions), tuple(regions)))
         return describe_skipped(annotations)
 
     def mark_reviewed(self) -> None:
         """Keeps all the outlines as they are until `reopen`."""
+        if self.reviewed:
+            return
         regions = tuple(replace(region, status="accepted") for region in self._analysis.regions())
         self._analysis.require_finished()
         self._append(Edit("review", regions=regions, text=json.dumps(settings_of(self._analysis))))
@@ -111,22 +152,21 @@ class Corrections:
     def redo(self) -> Edit | None:
         return self.log.redo()
 
-    def decided_area(self) -> shapely.Geometry:
+    def decided_area(self, edits: Sequence[Edit] | None = None) -> shapely.Geometry:
         """Where the user, and not the model, has the last word."""
-        review, edits = standing(self.log.edits)
+        review, acting = standing(list(self.log.edits if edits is None else edits))
         frame = self._analysis.frame
-        return frame if review else shapely.union_all([edit.zone for edit in edits if edit.decides]) & frame
+        if review:
+            return frame
+        return shapely.union_all(polygons_of([edit.zone for edit in acting if edit.decides])) & frame
 
     def rejected(self, among: RegionSet) -> list[Region]:
         """Regions that were rejected and have not been drawn or accepted again."""
         found = RegionSet()
         for edit in self.log.edits:
-            if edit.kind == "reject":
-                found.swap(
-                    [r for r in found.meeting(edit.zone) if edit.zone.contains(r.polygon.point_on_surface())],
-                    edit.regions,
-                )
-        return [region for region in found.all() if not among.meeting(region.polygon.point_on_surface())]
+            for region in edit.regions if edit.kind == "reject" else ():
+                found.swap(found.overlapping(region.polygon), [region])
+        return [region for region in found.all() if not among.overlapping(region.polygon)]
 
     def _paint(self, kind: Kind, geometry: shapely.Geometry, label: str = "") -> None:
         valid = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
@@ -134,21 +174,24 @@ class Corrections:
             zone = shapely.MultiPolygon(polygons) if len(polygons) > 1 else polygons[0]
             self._append(Edit(kind, shapely.set_precision(zone, 0), text=label))
 
-    def _freeze(self, kind: Kind, regions: Sequence[Region], choice: Choice, among: RegionSet | None) -> None:
-        if regions:
-            analysis = self._analysis
-            zone = surroundings(
-                _regions_of(choice),
-                among or analysis.region_set(),
-                analysis.require_pixel_size(),
-                analysis.maps,
-            )
-            self._append(Edit(kind, zone, tuple(regions)))
+    def _freeze(self, kind: Kind, choice: Choice, among: RegionSet | None) -> None:
+        among = among or self._analysis.region_set()
+        if regions := _as_it_stands(choice, among):
+            kept = [replace(region, status="accepted") for region in regions] if kind == "accept" else regions
+            self._append(Edit(kind, self._surroundings(regions, among), tuple(kept)))
+
+    def _surroundings(self, regions: list[Region], among: RegionSet) -> shapely.Geometry:
+        analysis = self._analysis
+        if analysis.pixel_size is None:
+            return _area_of(regions)
+        frozen = [edit.zone for edit in self.log.edits if edit.kind in ("accept", "reject")]
+        return surroundings(
+            regions, among, analysis.pixel_size, analysis.maps, near_miss(analysis.fusion), frozen
+        )
 
     def _tag(self, kind: Kind, choice: Choice, text: str) -> None:
-        self._append(
-            Edit(kind, shapely.disjoint_subset_union_all([r.polygon for r in _regions_of(choice)]), text=text)
-        )
+        if regions := _regions_of(choice):
+            self._append(Edit(kind, _area_of(regions), text=text))
 
     def _append(self, edit: Edit) -> None:
         if self.reviewed:

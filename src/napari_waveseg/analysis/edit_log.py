@@ -6,8 +6,8 @@ from pathlib import Path
 
 import shapely
 
-from napari_waveseg.annotations.edits import Edit
-from napari_waveseg.annotations.region import Region, polygons_of
+from napari_waveseg.annotations.edits import Edit, marks_of
+from napari_waveseg.annotations.region import Region
 from napari_waveseg.database import Database
 from napari_waveseg.errors import AnalysisError
 
@@ -33,9 +33,7 @@ class EditLog:
 
     def append(self, edit: Edit) -> None:
         polygons = shapely.GeometryCollection([region.polygon for region in edit.regions])
-        tags = json.dumps(
-            [(region.label, region.note, region.source, region.status) for region in edit.regions]
-        )
+        tags = json.dumps([marks_of(region) for region in edit.regions])
         with self._open().transaction() as connection:
             connection.executemany(
                 "DELETE FROM edits WHERE id = ? AND undone", [(self._ids[e],) for e in self._undone]
@@ -101,5 +99,5 @@ def _regions(polygons: bytes, tags: str) -> tuple[Region, ...]:
         return ()
     return tuple(
         Region(polygon, *tag)
-        for polygon, tag in zip(polygons_of(shapely.from_wkb(polygons)), json.loads(tags), strict=True)
+        for polygon, tag in zip(shapely.get_parts(shapely.from_wkb(polygons)), json.loads(tags), strict=True)
     )

@@ -1,13 +1,18 @@
 """The list of lesions to go through."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import shapely
 
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.annotations.region_set import RegionSet
 from napari_waveseg.maps.outlines import trace_maps
 from napari_waveseg.measure.lesions import Lesion, LesionFinder
+from napari_waveseg.wavelet.fusion import Fusion
 
 if TYPE_CHECKING:
     from napari_waveseg.analysis.analysis import Analysis
@@ -17,30 +22,59 @@ NEAR_MISS = 0.6
 _SMALLEST_NEAR_MISS_UM2 = 300
 
 
+def near_miss(fusion: Fusion) -> Fusion:
+    return fusion.changed(threshold=fusion.threshold * NEAR_MISS)
+
+
+@dataclass(frozen=True)
+class _Review:
+    """What need not be worked out again after an edit. It holds for one state of the maps and the settings."""
+
+    finder: LesionFinder
+    maps_version: int
+
+    @cached_property
+    def faint_regions(self) -> list[Region]:
+        """What a lower threshold would outline."""
+        maps, smallest = self.finder.maps, _SMALLEST_NEAR_MISS_UM2 / 1e6 / self.finder.size.mm2
+        polygons = trace_maps(maps, near_miss(self.finder.fusion)) if maps else []
+        return [Region(polygon) for polygon in polygons if polygon.area >= smallest]
+
+
+_REVIEWS: "WeakKeyDictionary[Analysis, _Review]" = WeakKeyDictionary()
+
+
 def find_lesions(analysis: "Analysis", regions: RegionSet, doubtful_first: bool = False) -> list[Lesion]:
-    distance = analysis.record.sizes.lesion_distance_um
-    finder = LesionFinder(analysis.require_pixel_size(), distance, analysis.maps, analysis.fusion)
-    lesions = finder.find(regions.all())
-    rejected = finder.find(analysis.corrections.rejected(regions), "rejected")
+    review = _review_of(analysis)
+    lesions = review.finder.find(regions.all())
+    rejected = review.finder.find(analysis.corrections.rejected(regions), "rejected")
     if not doubtful_first:
         return lesions + rejected
-    missed = finder.find(_near_misses(analysis, regions), "near miss")
+    missed = review.finder.find(_near_misses(analysis, review, regions), "near miss")
     return (
         sorted(lesions + missed, key=lambda lesion: (lesion.status == "accepted", -lesion.doubt)) + rejected
     )
 
 
-def _near_misses(analysis: "Analysis", regions: RegionSet) -> list[Region]:
-    """What a lower threshold would outline, apart from the regions and from what the user has decided."""
-    if analysis.maps is None or analysis.corrections.reviewed:
+def _review_of(analysis: "Analysis") -> _Review:
+    maps, distance = analysis.maps, analysis.record.sizes.lesion_distance_um
+    finder = LesionFinder(analysis.require_pixel_size(), distance, maps, analysis.fusion)
+    review, last = _Review(finder, maps.version if maps else 0), _REVIEWS.get(analysis)
+    if last == review:
+        return last
+    _REVIEWS[analysis] = review
+    return review
+
+
+def _near_misses(analysis: "Analysis", review: _Review, regions: RegionSet) -> list[Region]:
+    """Faint regions apart from the outlined ones and from what the user has decided."""
+    if analysis.corrections.reviewed:
         return []
-    lower = analysis.fusion.changed(threshold=analysis.fusion.threshold * NEAR_MISS)
-    smallest = _SMALLEST_NEAR_MISS_UM2 / 1e6 / analysis.require_pixel_size().mm2
-    decided = shapely.STRtree([edit.zone for edit in analysis.corrections.log.edits if edit.decides])
-    return [
-        Region(polygon)
-        for polygon in trace_maps(analysis.maps, lower)
-        if polygon.area >= smallest
-        and not regions.meeting(polygon)
-        and not len(decided.query(polygon, "intersects"))
+    faint = review.faint_regions
+    taken = [
+        *(region.polygon for region in regions.all()),
+        *(edit.zone for edit in analysis.corrections.log.edits if edit.decides),
     ]
+    shapes = np.array([region.polygon for region in faint], object)
+    met = set(shapely.STRtree(taken).query(shapes, "intersects")[0].tolist())
+    return [region for index, region in enumerate(faint) if index not in met]

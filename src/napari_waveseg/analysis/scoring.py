@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Literal
 import shapely
 
 from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.annotations.edits import Edit
 from napari_waveseg.annotations.labels import describe_skipped, tumour_polygons
+from napari_waveseg.annotations.marks import is_unreviewed
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import AnalysisError
 from napari_waveseg.files import StrPath
+from napari_waveseg.maps.outlines import unreadable_areas
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.measure.reference import Reference
 from napari_waveseg.measure.samples import Samples, take_samples
@@ -30,7 +33,7 @@ Extent = Literal["slide", "reviewed"] | tuple[float, float, float, float]
 class Scoring:
     def __init__(self, analysis: "Analysis", folder: Folder) -> None:
         self._analysis, self._folder = analysis, folder
-        self._sample = lru_cache(maxsize=1)(self._take_samples)
+        self._sample = lru_cache(maxsize=2)(self._take_samples)
 
     @cached_property
     def reference(self) -> Reference | None:
@@ -46,8 +49,8 @@ class Scoring:
         """Takes the outlines as they are now. The model's unreviewed ones are no reference, so none may be in it."""
         self._analysis.require_finished()
         area = self._area(extent)
-        regions = self._analysis.region_set().meeting(area)
-        if extent != "reviewed" and any(r.source == "model" and r.status == "unreviewed" for r in regions):
+        regions = self._analysis.region_set().overlapping(area)
+        if extent != "reviewed" and any(map(is_unreviewed, regions)):
             raise AnalysisError(
                 "That area holds unreviewed outlines of the model: accept or correct them first."
             )
@@ -58,7 +61,10 @@ class Scoring:
         reference, area = self._required(), self._area(extent)
         if reference.bounded and (area - reference.extent).area > 1:
             raise AnalysisError("Your outlines were taken for a smaller area: take them again for this one.")
+        fitted = self._folder.record.fitted
         self._keep(replace(reference, extent=area))
+        if (area & reference.extent).area:
+            self._folder.update(fitted=fitted)
 
     def clear(self) -> None:
         self._keep(None)
@@ -71,7 +77,8 @@ class Scoring:
             analysis.require_finished()
         else:
             self._finished_maps()
-        found = score_outlines([region.polygon for region in regions], reference.tumour, reference.extent)
+        unreadable = unreadable_areas(analysis.maps) if analysis.maps else []
+        found = score_outlines([r.polygon for r in regions], reference.tumour, reference.extent, unreadable)
         return found.times(analysis.require_pixel_size().mm2)
 
     def samples(self, corrected: bool = False) -> Samples:
@@ -97,11 +104,11 @@ class Scoring:
         return dice_curves(self.samples(), self._analysis.fusion)
 
     def _take_samples(
-        self, maps: Maps, version: int, reference: Reference, edits: tuple[object, ...]
+        self, maps: Maps, version: int, reference: Reference, edits: tuple[Edit, ...]
     ) -> Samples:
         if edits:
             reference = replace(
-                reference, extent=reference.extent - self._analysis.corrections.decided_area()
+                reference, extent=reference.extent - self._analysis.corrections.decided_area(edits)
             )
         return take_samples(maps, reference, self._analysis.require_pixel_size().mm2)
 

@@ -6,66 +6,79 @@ import cv2
 import numpy as np
 import shapely
 
+from napari_waveseg.annotations.morphology import adjoining, distance_to, filled, grown, marked
 from napari_waveseg.annotations.raster import rasterise
-from napari_waveseg.annotations.region import Region
-from napari_waveseg.annotations.region_set import RegionSet
+from napari_waveseg.annotations.region import Region, polygons_of
+from napari_waveseg.annotations.region_set import RegionSet, boxes_meeting, prepared
 from napari_waveseg.annotations.tracing import trace_mask
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.slides.pixel_size import PixelSize
+from napari_waveseg.wavelet.fusion import Fusion
 
 MARGIN_UM, REACH_UM = 100, 600
-_FAINT = 10
-"""Of 255. A probability this low in every member is noise, and not the skirt of a region."""
-_LARGEST_RASTER = 768
+_ABOVE_BACKGROUND = 2
+"""Of 255. A probability within this of the tissue's usual one is not the skirt of a region."""
+_LARGEST_RASTER = 512
+_CELL_UM = 4
 
 
 def surroundings(
-    chosen: Sequence[Region], among: RegionSet, size: PixelSize, maps: Maps | None
+    chosen: Sequence[Region],
+    among: RegionSet,
+    size: PixelSize,
+    maps: Maps | None,
+    near_miss: Fusion,
+    frozen: Sequence[shapely.Geometry],
 ) -> shapely.Geometry:
     """Everywhere that the regions could grow under other settings, up to halfway to their neighbours.
 
-    That is a fixed margin, and beyond it the faint probability that adjoins them.
+    That is a fixed margin, and beyond it the faint probability that adjoins them. A separate focus that
+    `near_miss` would outline is a neighbour too. What lies in the `frozen` zones is none: stopping halfway
+    to it could leave a seam between the two zones, for the model to fill.
     """
     polygons = [region.polygon for region in chosen]
-    cell = maps.grid.scale if maps else (4 / size.x, 4 / size.y)
-    cell_um = cell[0] * size.x
-    cells = Box.around(shapely.total_bounds(polygons), cell).grow(round(REACH_UM / cell_um) + 2)
+    cell = maps.grid.scale if maps else (_CELL_UM / size.x, _CELL_UM / size.y)
+    cells = Box.around(shapely.total_bounds(polygons), cell).grow(round(REACH_UM / (cell[0] * size.x)) + 2)
     step = 1 + max(cells.shape) // _LARGEST_RASTER
     box, scale = cells.over(step), (cell[0] * step, cell[1] * step)
     own = set(chosen)
     others = [region.polygon for region in among.near(box.bounds(scale)) if region not in own]
-    from_own, from_others = (_distance(side, box, scale) * cell_um * step for side in (polygons, others))
-    zone = from_own <= MARGIN_UM
+    from_own = distance_to(marked(polygons, box, scale)) * scale[0] * size.x
+    zone, rivals = from_own <= MARGIN_UM, marked(others, box, scale)
     if maps:
-        zone = _adjoining(zone, _faint(maps, box, step) & (from_own <= REACH_UM))
-    geometry = trace_mask(zone & (from_own < from_others), box, scale)
-    # The raster is coarse, so make sure of the regions themselves and of their neighbours.
-    shapely.prepare(geometry)
-    geometry = shapely.union_all(
-        [geometry, *(polygon for polygon in polygons if not geometry.covers(polygon))]
-    )
-    shapely.prepare(geometry)
-    return geometry - shapely.union_all([polygon for polygon in others if geometry.intersects(polygon)])
+        values = _thinned(maps, box, step)
+        foci = near_miss.score(values) > near_miss.threshold
+        rivals |= foci & ~adjoining(zone, foci)
+        zone = filled(adjoining(zone, grown(_faint(values, ~zone), 2))) & (from_own <= REACH_UM)
+    nearby = np.array(frozen, object)[
+        boxes_meeting(shapely.bounds(frozen).reshape(-1, 4).T, box.bounds(scale))
+    ]
+    rivals &= ~grown(rasterise(polygons_of(nearby), box, scale), 1)
+    zone &= from_own <= distance_to(rivals) * scale[0] * size.x
+    return _exact(trace_mask(zone, box, scale), polygons, others)
 
 
-def _distance(polygons: list[shapely.Polygon], box: Box, scale: tuple[float, float]) -> Array:
-    outside = ~rasterise(polygons, box, scale)
-    columns, rows = (shapely.get_coordinates(polygons) // scale - box[:2]).astype(int).T
-    inside = (columns >= 0) & (columns < box.width) & (rows >= 0) & (rows < box.height)
-    outside[rows[inside], columns[inside]] = False
-    return np.minimum(cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 5), 1e6)
+def _exact(
+    rough: shapely.Geometry, own: list[shapely.Polygon], others: list[shapely.Polygon]
+) -> shapely.Geometry:
+    """The raster is coarse, so make sure of the regions themselves and of their neighbours."""
+    inside, outside = np.array(own, object), np.array(others, object)
+    index = prepared(rough)
+    jutting, entering = inside[~shapely.covers(index, inside)], outside[shapely.intersects(index, outside)]
+    whole = rough | shapely.disjoint_subset_union_all(jutting) if len(jutting) else rough
+    return whole - shapely.disjoint_subset_union_all(entering) if len(entering) else whole
 
 
-def _faint(maps: Maps, box: Box, step: int) -> Array:
-    faint = np.empty(box.shape, bool)
+def _thinned(maps: Maps, box: Box, step: int) -> Array:
+    values = np.empty((*box.shape, len(maps.members)), np.uint8)
     for part in box.tiles(max(1, 1024 // step)):
-        faint[part.within(box)] = (
-            np.maximum.reduce(cv2.split(maps.read(part.times(step))[::step, ::step].copy())) > _FAINT
-        )
-    return cv2.dilate(faint.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+        values[part.within(box)] = maps.read(part.times(step))[step // 2 :: step, step // 2 :: step]
+    return values
 
 
-def _adjoining(seeds: Array, area: Array) -> Array:
-    _, parts = cv2.connectedComponents((seeds | area).view(np.uint8))
-    return np.isin(parts, np.unique(parts[seeds]))
+def _faint(values: Array, far: Array) -> Array:
+    """Where any member is above its background, which is judged in the `far` tissue."""
+    tissue = values[::4, ::4][(far & (values[..., 0] > 0))[::4, ::4]]
+    background = np.quantile(tissue, 0.1, axis=0) if len(tissue) else np.zeros(values.shape[2])
+    return cv2.inRange(values, background * 0, background + _ABOVE_BACKGROUND) == 0

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from napari_waveseg.annotations.edits import Edit, standing
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.annotations.region_set import RegionSet
+from napari_waveseg.annotations.replay import replay
 
 _QUICK_UNDOS = 100
+_QUICK_UNDOS_AT_FIRST = 5
 
 
 @dataclass(frozen=True)
@@ -23,35 +25,52 @@ class Corrected:
     def __init__(self, model_regions: list[Region]) -> None:
         self.model_regions = model_regions
         self._lock = threading.Lock()
+        self._review: tuple[Edit, RegionSet] | None = None
         self._start_again()
 
     def follow(self, edits: list[Edit]) -> RegionSet:
+        """The set that is returned never changes, so any thread may keep it."""
         review, acting = standing(edits)
         with self._lock:
             if review:
                 if self._review is None or self._review[0] is not review:
                     self._review = (review, RegionSet(review.regions))
                 return self._review[1]
-            self._rewind_to(acting)
-            for edit in acting[len(self._applied) :]:
-                touched = self._regions.meeting(edit.zone)
-                change = _Change(touched, edit.outcome(touched))
-                self._regions.swap(change.removed, change.added)
-                self._applied.append(edit)
-                self._changes.append(change)
+            if acting != self._applied:
+                self._regions = self._regions.copy()
+                try:
+                    self._move_to(acting)
+                except BaseException:
+                    self._start_again()
+                    raise
             return self._regions
 
     def _start_again(self) -> None:
         self._regions = RegionSet(self.model_regions)
         self._applied: list[Edit] = []
         self._changes: deque[_Change] = deque(maxlen=_QUICK_UNDOS)
-        self._review: tuple[Edit, RegionSet] | None = None
 
-    def _rewind_to(self, edits: list[Edit]) -> None:
+    def _move_to(self, edits: list[Edit]) -> None:
+        """Edits applied in bulk cannot be taken back one by one, so the last few are applied singly."""
+        singly = _QUICK_UNDOS_AT_FIRST if self._rewind_to(edits) else _QUICK_UNDOS
+        if bulk := edits[len(self._applied) : -singly]:
+            replay(self._regions, bulk)
+            self._applied += bulk
+            self._changes.clear()
+        for edit in edits[len(self._applied) :]:
+            touched = self._regions.meeting(edit.zone)
+            change = _Change(touched, edit.outcome(touched))
+            self._regions.swap(change.removed, change.added)
+            self._applied.append(edit)
+            self._changes.append(change)
+
+    def _rewind_to(self, edits: list[Edit]) -> bool:
+        """False where that took starting again."""
         while self._applied != edits[: len(self._applied)]:
             if not self._changes:
                 self._start_again()
-                return
+                return False
             change = self._changes.pop()
             self._regions.swap(change.added, change.removed)
             self._applied.pop()
+        return True

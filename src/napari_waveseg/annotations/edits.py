@@ -4,16 +4,21 @@ An edit is anchored to geometry, never to a region's number, so it means the sam
 regions have moved, split or merged.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import shapely
 
-from napari_waveseg.annotations.region import TUMOUR, Region, polygons_of
+from napari_waveseg.annotations.marks import is_unreviewed
+from napari_waveseg.annotations.region import TUMOUR, Region, Source, Status, polygons_of
+from napari_waveseg.annotations.region_set import SLIVER, overlapping, prepared
 
 Kind = Literal["add", "erase", "accept", "reject", "import", "classify", "note", "review", "reopen"]
-_SLIVER = 0.01  # px²; what is left when two edges all but coincide
+_RIM = 0.4
+"""A piece with this share of its edge against an imported outline is only a rim around it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,44 +40,91 @@ class Edit:
         """What takes the place of the regions that meet the zone."""
         return _OUTCOMES[self.kind](self, touched)
 
+    def acts_locally(self, parts: Iterable[Region], outcome: list[Region]) -> bool:
+        """Whether `outcome` holds if `parts` are only pieces of larger regions, whose rest it leaves as it is."""
+        if self.kind == "add":
+            return bool(outcome) and all(marks_of(part) == marks_of(outcome[0]) for part in parts)
+        return self.decides
 
-def _pieces(region: Region, geometry: shapely.Geometry) -> list[Region]:
-    polygons = [geometry] if geometry.geom_type == "Polygon" else polygons_of(geometry)
-    return [replace(region, polygon=polygon) for polygon in polygons if polygon.area > _SLIVER]
+
+def marks_of(region: Region) -> tuple[str, str, Source, Status]:
+    return region.label, region.note, region.source, region.status
+
+
+def _pieces(
+    geometry: shapely.Geometry, label: str, note: str, source: Source, status: Status
+) -> list[Region]:
+    polygons = [geometry] if isinstance(geometry, shapely.Polygon) else polygons_of(geometry)
+    return [Region(polygon, label, note, source, status) for polygon in polygons if polygon.area > SLIVER]
 
 
 def _cut(regions: Iterable[Region], zone: shapely.Geometry) -> list[Region]:
     left = []
     for region in regions:
-        rest = region.polygon.difference(zone)
-        changed = region.source == "model" and region.polygon.area - rest.area > _SLIVER
-        left += _pieces(replace(region, source="corrected") if changed else region, rest)
+        rest = shapely.difference(region.polygon, zone)
+        changed = region.source == "model" and region.polygon.area - rest.area > SLIVER
+        left += _pieces(
+            rest, region.label, region.note, "corrected" if changed else region.source, region.status
+        )
     return left
 
 
+def _class_under(zone: shapely.Geometry, touched: list[Region]) -> str:
+    """Of the classes that the user has given, the one that a stroke covers most of."""
+    classed = [region for region in touched if region.label != TUMOUR]
+    if len({region.label for region in classed}) < 2:
+        return classed[0].label if classed else TUMOUR
+    areas: Counter[str] = Counter()
+    for region in classed:
+        areas[region.label] += (region.polygon & zone).area
+    return max(sorted(areas), key=areas.__getitem__)
+
+
 def _add(edit: Edit, touched: list[Region]) -> list[Region]:
-    """A stroke joins the regions of its class and takes its place from the others."""
-    label = edit.text or (max(touched, key=lambda region: region.polygon.area).label if touched else TUMOUR)
+    """A stroke joins the regions of its class or of none, and takes its place from the others."""
+    label = edit.text or _class_under(edit.zone, touched)
     joined = [region for region in touched if region.label in (label, TUMOUR)]
     geometry = edit.zone
-    for region in joined:
-        geometry = geometry.union(region.polygon)
-    merged = Region(
+    if joined:
+        others = [region.polygon for region in joined]
+        geometry = (
+            shapely.union(geometry, others[0]) if len(others) == 1 else shapely.union_all([geometry, *others])
+        )
+    merged = _pieces(
         geometry,
         label,
-        note="; ".join(dict.fromkeys(region.note for region in joined if region.note)),
-        source="user" if all(region.source == "user" for region in joined) else "corrected",
-        status="accepted" if all(region.status == "accepted" for region in joined) else "unreviewed",
+        joined_notes(joined),
+        "user" if all(region.source == "user" for region in joined) else "corrected",
+        "accepted" if all(region.status == "accepted" for region in joined) else "unreviewed",
     )
-    return _pieces(merged, geometry) + _cut((region for region in touched if region not in joined), edit.zone)
+    return merged + _cut((region for region in touched if region.label not in (label, TUMOUR)), edit.zone)
 
 
-def _freeze(edit: Edit, touched: list[Region]) -> list[Region]:
+def joined_notes(regions: Iterable[Region]) -> str:
+    """Each remark once, in an order that does not depend on the regions'."""
+    notes = sorted({region.note for region in regions if region.note})
+    return "; ".join(dict.fromkeys(remark for note in notes for remark in note.split("; ")))
+
+
+def _outside(edit: Edit, touched: list[Region]) -> list[Region]:
     """What the model now draws past the zone is still the model's."""
-    return [
-        *(piece for region in touched for piece in _pieces(region, region.polygon - edit.zone)),
-        *edit.regions,
-    ]
+    zone = prepared(edit.zone)
+    jutting = [region for region in touched if not zone.covers(region.polygon)]
+    return [piece for region in jutting for piece in _pieces(region.polygon - edit.zone, *marks_of(region))]
+
+
+def _import(edit: Edit, touched: list[Region]) -> list[Region]:
+    zone = prepared(edit.zone)
+    kept = [r for r in _outside(edit, touched) if not (is_unreviewed(r) and _is_rim(r.polygon, zone))]
+    return [*kept, *edit.regions]
+
+
+def _is_rim(polygon: shapely.Polygon, zone: shapely.Geometry) -> bool:
+    against = 0.0
+    for ring in map(shapely.get_coordinates, shapely.get_rings(polygon)):
+        shared = shapely.dwithin(zone, shapely.points((ring[1:] + ring[:-1]) / 2), 1e-4)
+        against += np.hypot(*np.diff(ring, axis=0).T) @ shared
+    return against >= _RIM * polygon.length
 
 
 def _tag(edit: Edit, touched: list[Region]) -> list[Region]:
@@ -81,15 +133,16 @@ def _tag(edit: Edit, touched: list[Region]) -> list[Region]:
             replace(region, label=edit.text) if edit.kind == "classify" else replace(region, note=edit.text)
         )
 
-    return [tagged(r) if (r.polygon & edit.zone).area > _SLIVER else r for r in touched]
+    within = set(overlapping(touched, edit.zone))
+    return [tagged(region) if region in within else region for region in touched]
 
 
 _OUTCOMES: dict[str, Callable[[Edit, list[Region]], list[Region]]] = {
     "add": _add,
     "erase": lambda edit, touched: _cut(touched, edit.zone),
-    "accept": _freeze,
-    "import": _freeze,
-    "reject": lambda edit, touched: _freeze(replace(edit, regions=()), touched),
+    "accept": lambda edit, touched: [*_outside(edit, touched), *edit.regions],
+    "reject": _outside,
+    "import": _import,
     "classify": _tag,
     "note": _tag,
 }

@@ -1,62 +1,101 @@
 """Regions that lie near each other, and the outline around them."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 import shapely
 
+from napari_waveseg.annotations.morphology import distance_to, filled, marked
 from napari_waveseg.annotations.region import polygons_of
-from napari_waveseg.arrays import Array
+from napari_waveseg.annotations.tracing import trace_mask
+from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.pixel_size import PixelSize
 
-_TOLERANCE_UM = 2.0
+_BRIDGE_UM = 1.0
+_RASTER, _FINEST = 640, 48
+"""The most pixels across a lesion, and across the rolling disc's radius."""
+_INSET = 0.5
+"""In pixels: what marking the members on a raster adds to them."""
 
 
-def in_microns(geometry: Array | list[shapely.Polygon], size: PixelSize) -> Array:
+def in_microns(geometry: Array | Sequence[shapely.Polygon], size: PixelSize) -> Array:
     return shapely.transform(geometry, lambda xy: xy * size)
 
 
-def group(
-    polygons: list[shapely.Polygon], distance: float, size: PixelSize
-) -> list[tuple[list[int], shapely.Polygon]]:
-    """Each chain of polygons within `distance` µm of each other: its members, and one outline around them."""
+def chains(polygons: Sequence[shapely.Polygon], distance: float, size: PixelSize) -> list[list[int]]:
+    """The members of each chain of polygons that lie within `distance` µm of the next."""
     if not polygons:
         return []
-    # Holes are kept, so that a focus in the middle of a wide ring is a group of its own.
-    rough = shapely.simplify(in_microns(polygons, size), _TOLERANCE_UM)
-    reach = max(distance / 2, _TOLERANCE_UM)
-    clouds = polygons_of(shapely.disjoint_subset_union_all(shapely.buffer(rough, reach, quad_segs=6)))
-    cloud_of, members = shapely.STRtree(shapely.point_on_surface(rough)).query(clouds, "contains")
-    groups = []
-    for cloud, indices in zip(clouds, np.split(members, np.flatnonzero(np.diff(cloud_of)) + 1), strict=True):
-        outline = _closed(cloud, rough[indices], reach)
-        groups.append((sorted(indices.tolist()), shapely.transform(outline, lambda xy: xy / size)))
-    return groups
+    shapes = in_microns(polygons, size)
+    corners = shapely.get_coordinates(shapely.get_point(shapely.get_exterior_ring(shapes), 0))
+    # One corner of each settles most links cheaply: two in the same or in nearby squares need no measuring.
+    squares = corners // max(distance / 1.5, 1e-6)
+    _, leaders, square_of = np.unique(squares, axis=0, return_index=True, return_inverse=True)
+    points = shapely.points(corners[leaders])
+    chain_of = _joined(len(points), shapely.STRtree(points).query(points, "dwithin", distance))[square_of]
+    bunches = shapely.multipolygons(shapes[np.argsort(square_of, kind="stable")], indices=np.sort(square_of))
+    reach = shapely.box(*(shapely.bounds(bunches) + distance * np.array([-1, -1, 1, 1])).T)
+    pairs = shapely.STRtree(bunches).query(reach)
+    chained = chain_of[leaders][pairs]
+    doubtful = chained[0] < chained[1]
+    first, second = bunches[pairs[:, doubtful]]
+    shapely.prepare(first)
+    links = chained[:, doubtful][:, shapely.dwithin(first, second, distance)]
+    chain_of = _joined(chain_of.max() + 1, links)[chain_of]
+    order = np.argsort(chain_of, kind="stable")
+    return [members.tolist() for members in np.split(order, np.flatnonzero(np.diff(chain_of[order])) + 1)]
 
 
-def _closed(cloud: shapely.Polygon, members: Array, reach: float) -> shapely.Polygon:
-    """Shrinks the cloud back onto its members, as one polygon without holes."""
-    closing = (
-        shapely.Polygon(cloud.exterior)
-        .simplify(_TOLERANCE_UM / 2)
-        .buffer(2 * _TOLERANCE_UM - reach, quad_segs=6)
-    )
+def _joined(count: int, links: Array) -> Array:
+    """The number of each node's connected component."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), (count, count))
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
+def outline_around(polygons: Sequence[shapely.Polygon], distance: float, size: PixelSize) -> shapely.Polygon:
+    """One polygon without holes around a chain: it spans the gaps that are narrower than `distance` µm."""
+    solids = shapely.polygons(shapely.get_exterior_ring(polygons))
+    if len(solids) == 1:
+        return solids[0]
+    members = in_microns(solids, size)
+    closing = _closing(members, distance / 2)
     shapely.prepare(closing)
-    jutting = members[~shapely.contains(closing, members)]
-    parts = polygons_of(shapely.union_all([closing, *shapely.buffer(jutting, _TOLERANCE_UM, quad_segs=2)]))
-    whole = shapely.union_all([*parts, *_bridges(parts, 2 * reach)])
-    return shapely.Polygon(max(polygons_of(whole), key=lambda part: part.area).exterior)
+    jutting = members[~shapely.covers(closing, members)]
+    parts = _solid_parts(shapely.union_all([closing, *jutting]))
+    if len(parts) > 1:
+        parts = _solid_parts(shapely.union_all([*parts, *_bridges(parts, distance)]))
+    outline = shapely.transform(max(parts, key=lambda part: part.area), lambda xy: xy / size)
+    return outline if outline.is_valid else _solid_parts(outline.buffer(0.01))[0]
+
+
+def _solid_parts(geometry: shapely.Geometry) -> list[shapely.Polygon]:
+    return [shapely.Polygon(part.exterior) for part in polygons_of(geometry)]
+
+
+def _closing(members: Array, radius: float) -> shapely.Geometry:
+    """What a disc that rolls around the members cannot reach. On a raster, since buffering them all is slow."""
+    bounds = shapely.total_bounds(members)
+    pixel = (max(bounds[2:] - bounds[:2]) + 2 * radius) / _RASTER
+    scale = (max(pixel, radius / _FINEST),) * 2
+    box = Box.around(bounds, scale).grow(math.ceil(radius / scale[0]) + 2)
+    cloud = distance_to(marked(members, box, scale)) <= radius / scale[0]
+    closed = distance_to(~filled(cloud)) > radius / scale[0] + _INSET
+    return trace_mask(closed, box, scale)
 
 
 def _bridges(parts: list[shapely.Polygon], distance: float) -> list[shapely.Polygon]:
     """The shortest thin links that join the parts."""
-    tree = shapely.STRtree(parts)
-    pairs = [(a, b) for a, b in tree.query(parts, "dwithin", 2 * distance).T.tolist() if a < b]
-    links = sorted(
-        ((shapely.shortest_line(parts[a], parts[b]), a, b) for a, b in pairs), key=lambda link: link[0].length
-    )
+    pairs = shapely.STRtree(parts).query(parts, "dwithin", distance + _BRIDGE_UM)
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    lines = shapely.shortest_line(*np.array(parts, object)[pairs])
     island = np.arange(len(parts))
     bridges = []
-    for line, a, b in links:
-        if island[a] != island[b]:
-            island[island == island[a]] = island[b]
-            bridges.append(line.buffer(_TOLERANCE_UM, quad_segs=2))
+    for link in np.argsort(shapely.length(lines), kind="stable"):
+        first, second = island[pairs[:, link]]
+        if first != second:
+            island[island == first] = second
+            bridges.append(lines[link].buffer(_BRIDGE_UM, quad_segs=2))
     return bridges

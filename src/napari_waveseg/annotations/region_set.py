@@ -7,6 +7,29 @@ import numpy as np
 import shapely
 
 from napari_waveseg.annotations.region import Region
+from napari_waveseg.arrays import Array
+
+SLIVER = 0.01
+"""In px²: what is left when two edges all but coincide."""
+
+
+def prepared(geometry: shapely.Geometry) -> shapely.Geometry:
+    """A copy that is quick to test against. GEOS builds its index lazily, so threads must not share one."""
+    copy = shapely.force_2d(geometry)
+    shapely.prepare(copy)
+    return copy
+
+
+def boxes_meeting(boxes: Array, bounds: Sequence[float]) -> Array:
+    """Which columns of (left, top, right, bottom) meet the bounds."""
+    left, top, right, bottom = boxes
+    return (left <= bounds[2]) & (right >= bounds[0]) & (top <= bounds[3]) & (bottom >= bounds[1])
+
+
+def overlapping(regions: Sequence[Region], geometry: shapely.Geometry) -> list[Region]:
+    """Those that share more than an edge with the geometry."""
+    index = prepared(geometry)
+    return [r for r in regions if index.covers(r.polygon) or (r.polygon & geometry).area > SLIVER]
 
 
 class RegionSet:
@@ -23,30 +46,45 @@ class RegionSet:
         with self._lock:
             return list(self._slots)
 
+    def __contains__(self, region: Region) -> bool:
+        return region in self._slots
+
+    def copy(self) -> "RegionSet":
+        other = RegionSet()
+        with self._lock:
+            other._slots, other._by_slot = self._slots.copy(), self._by_slot.copy()
+            other._bounds = self._bounds.copy()
+        return other
+
     def swap(self, removed: Sequence[Region], added: Sequence[Region]) -> None:
         with self._lock:
             for region in removed:
                 self._bounds[:, self._slots.pop(region)] = np.nan
             if len(self._by_slot) + len(added) > self._bounds.shape[1]:
-                added = [*self._slots, *added]
-                self._slots, self._by_slot = {}, []
-                self._bounds = np.full((4, 2 * len(added) + 64), np.nan)
-            first = len(self._by_slot)
-            self._by_slot += added
-            self._slots.update({region: first + index for index, region in enumerate(added)})
-            self._bounds[:, first : len(self._by_slot)] = (
-                shapely.bounds([r.polygon for r in added]).reshape(-1, 4).T
-            )
+                self._rebuild([*self._slots, *added])
+                return
+            for region in added:
+                self._slots[region] = slot = len(self._by_slot)
+                self._by_slot.append(region)
+                self._bounds[:, slot] = shapely.bounds(region.polygon)
 
     def near(self, bounds: Sequence[float]) -> list[Region]:
         """Those whose bounding boxes meet (left, top, right, bottom)."""
         with self._lock:
-            left, top, right, bottom = self._bounds[:, : len(self._by_slot)]
-            meets = (left <= bounds[2]) & (right >= bounds[0]) & (top <= bounds[3]) & (bottom >= bounds[1])
+            meets = boxes_meeting(self._bounds[:, : len(self._by_slot)], bounds)
             return [self._by_slot[slot] for slot in meets.nonzero()[0]]
 
     def meeting(self, geometry: shapely.Geometry) -> list[Region]:
-        if not (near := self.near(geometry.bounds)):
+        if not (near := self.near(shapely.bounds(geometry).tolist())):
             return []
-        meets = shapely.intersects(geometry, [region.polygon for region in near])
+        meets = shapely.intersects(prepared(geometry), [region.polygon for region in near])
         return [region for region, hit in zip(near, meets, strict=True) if hit]
+
+    def overlapping(self, geometry: shapely.Geometry) -> list[Region]:
+        return overlapping(met, geometry) if (met := self.meeting(geometry)) else []
+
+    def _rebuild(self, regions: list[Region]) -> None:
+        self._by_slot = regions
+        self._slots = {region: slot for slot, region in enumerate(regions)}
+        self._bounds = np.full((4, len(regions) * 3 // 2 + 64), np.nan)
+        self._bounds[:, : len(regions)] = shapely.bounds([r.polygon for r in regions]).reshape(-1, 4).T

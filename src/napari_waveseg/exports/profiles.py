@@ -59,4 +59,4 @@ def save_profile(
             ]
             write_csv(scratch, [row | {"threshold": profile.threshold} for row in rows])
         else:
-            profile_figure(profile).savefig(scratch, dpi=200)
+            profile_figure(profile).savefig(scratch, format=suffix[1:], dpi=200)

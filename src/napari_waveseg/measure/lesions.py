@@ -1,14 +1,15 @@
 """Lesions: what a pathologist reviews and measures."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import cv2
 import numpy as np
 import shapely
 
-from napari_waveseg.annotations.grouping import group
+from napari_waveseg.annotations.edits import joined_notes
+from napari_waveseg.annotations.grouping import chains, outline_around
 from napari_waveseg.annotations.region import Region, Source
 from napari_waveseg.maps.outlines import values_within
 from napari_waveseg.maps.store import Maps
@@ -47,7 +48,7 @@ class Lesion:
 
     @property
     def note(self) -> str:
-        return "; ".join(dict.fromkeys(region.note for region in self.regions if region.note))
+        return joined_notes(self.regions)
 
     @property
     def source(self) -> Source:
@@ -61,23 +62,25 @@ class LesionFinder:
     distance_um: float
     maps: Maps | None
     fusion: Fusion
+    _known: dict[LesionStatus | None, dict[frozenset[Region], Lesion]] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
+    """The last answers: an edit leaves most lesions as they were."""
 
     def find(self, regions: list[Region], status: LesionStatus | None = None) -> list[Lesion]:
         """Largest first. Without `status`, a lesion is accepted when all its regions are."""
-        groups = group([region.polygon for region in regions], self.distance_um, self.size)
-        lesions = [
-            self._measure([regions[index] for index in members], outline, status)
-            for members, outline in groups
-        ]
-        return sorted(lesions, key=lambda lesion: (-lesion.area_mm2, lesion.outline.bounds))
+        known, found = self._known.get(status, {}), {}
+        for chain in chains([region.polygon for region in regions], self.distance_um, self.size):
+            members = [regions[index] for index in chain]
+            key = frozenset(members)
+            found[key] = known.get(key) or self._measure(members, status)
+        self._known[status] = found
+        return sorted(found.values(), key=lambda lesion: (-lesion.area_mm2, lesion.outline.bounds))
 
-    def _measure(
-        self, regions: list[Region], outline: shapely.Polygon, status: LesionStatus | None
-    ) -> Lesion:
+    def _measure(self, regions: list[Region], status: LesionStatus | None) -> Lesion:
         polygons = [region.polygon for region in regions]
         glands = float(shapely.area(polygons).sum()) * self.size.mm2
-        if len(polygons) == 1:
-            outline = shapely.Polygon(polygons[0].exterior)
+        outline = outline_around(polygons, self.distance_um, self.size)
         accepted = all(region.status == "accepted" for region in regions)
         return Lesion(
             tuple(regions),
@@ -91,15 +94,16 @@ class LesionFinder:
 
     def _diameter_mm(self, polygons: list[shapely.Polygon]) -> float:
         points = shapely.get_coordinates(polygons) * self.size
-        hull = cv2.convexHull((points - points[0]).astype(np.float32))[:, 0]
-        return float(np.linalg.norm(hull[:, None] - hull, axis=2).max()) / 1000
+        corners = cv2.convexHull((points - points[0]).astype(np.float32))[:, 0] @ (1, 1j)
+        return float(np.abs(np.subtract.outer(corners, corners)).max()) / 1000
 
     def _probability_and_doubt(self, polygons: list[shapely.Polygon]) -> tuple[float | None, float]:
         if self.maps is None or not len(values := values_within(self.maps, polygons)):
             return None, 0.0
-        means = values.mean(axis=0) / 255
-        disagreement = min(2 * float(values[:: 1 + len(values) // 4096].std(axis=1).mean()) / 255, 1.0)
+        mean = float(values.sum(dtype=np.int64)) / values.size / 255
+        values = values[:: 1 + len(values) // 4096]
+        disagreement = min(2 * float(values.std(axis=1).mean()) / 255, 1.0)
         threshold = self.fusion.threshold
-        excess = min(float(self.fusion.score(values[None]).mean()), 1.0) - threshold
+        excess = float(np.minimum(self.fusion.score(values[None]), 1).mean()) - threshold
         nearness = 1 - (excess / (1 - threshold) if excess > 0 else -excess / threshold)
-        return float(means.mean()), (disagreement + nearness) / 2
+        return mean, (disagreement + nearness) / 2

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.maps.grid import CHUNK
@@ -50,7 +49,7 @@ def line_profile(
     }
     curves[fusion.rule.upper()] = (fusion.score(values) * shares).sum(axis=0) * seen
     if reference:
-        curves["reference"] = _reference_along(reference, points)
+        curves["reference"] = reference.at(points)
     return Profile(points, np.linspace(0, length_um(line, size), count), curves, fusion.threshold)
 
 
@@ -72,12 +71,3 @@ def _values_at(maps: Maps, cells: Array) -> Array:
             rows[here] % CHUNK, columns[here] % CHUNK
         ]
     return values
-
-
-def _reference_along(reference: Reference, points: Array) -> Array:
-    tree = reference.index.tree
-    point, polygon = tree.query(shapely.points(points))
-    shapely.prepare(tree.geometries[polygon])
-    curve = np.where(shapely.intersects_xy(reference.extent, *points.T), 0, np.nan)
-    curve[point[shapely.intersects_xy(tree.geometries[polygon], *points[point].T)]] = 1
-    return curve

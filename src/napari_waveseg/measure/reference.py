@@ -1,12 +1,18 @@
 """Outlines taken as right, and where they hold."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import shapely
 
 from napari_waveseg.annotations.raster import PolygonIndex
+from napari_waveseg.annotations.region_set import prepared
+from napari_waveseg.arrays import Array
 from napari_waveseg.measure.scores import within
+
+_USING_PREPARED = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +28,17 @@ class Reference:
     @cached_property
     def index(self) -> PolygonIndex:
         return PolygonIndex(within(self.tumour, self.extent))
+
+    def at(self, points: Array) -> Array:
+        """For each (x, y): 1 in tumour, 0 in the rest of the extent, and NaN outside it."""
+        with _USING_PREPARED:
+            tumour, extent = self._prepared
+            inside = shapely.intersects_xy(extent, *points.T)
+            found = np.where(inside, 0, np.nan)
+            point, polygon = self.index.tree.query(shapely.points(points))
+            found[point[shapely.intersects_xy(tumour[polygon], *points[point].T)]] = 1
+        return found
+
+    @cached_property
+    def _prepared(self) -> tuple[Array, shapely.Geometry]:
+        return prepared(self.index.tree.geometries), prepared(self.extent)

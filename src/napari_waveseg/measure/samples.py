@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 
 from napari_waveseg.annotations.raster import PolygonIndex, coverage
 from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.arrays import Array
+from napari_waveseg.maps.outlines import unreadable_areas
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.measure.reference import Reference
-from napari_waveseg.measure.scores import Score
+from napari_waveseg.measure.scores import Score, score_outlines
 from napari_waveseg.wavelet.fusion import Fusion
 
 
@@ -86,7 +86,6 @@ def take_samples(maps: Maps, reference: Reference, pixel_area: float) -> Samples
             tumour = np.minimum(coverage(reference.index.near(block, scale), block, scale), inside)[seen]
             parts.append(pooled([Samples(values[seen], tumour * unit, (inside[seen] - tumour) * unit)]))
     found = pooled(parts)
-    all_tumour = float(shapely.area(reference.index.tree.geometries).sum()) * pixel_area
-    all_other = reference.extent.area * pixel_area - all_tumour
-    unseen = (max(all_tumour - found.tumour.sum(), 0), max(all_other - found.other.sum(), 0))
+    whole = score_outlines([], reference.tumour, reference.extent, unreadable_areas(maps)).times(pixel_area)
+    unseen = (max(whole.missed - found.tumour.sum(), 0), max(whole.clear - found.other.sum(), 0))
     return Samples(found.values, found.tumour, found.other, *unseen)

@@ -1,12 +1,13 @@
 """Dice and its relatives, from exact areas."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 import shapely
 
 from napari_waveseg.annotations.region import polygons_of
+from napari_waveseg.annotations.region_set import prepared
 
 METRICS = ("dice", "jaccard", "accuracy", "precision", "recall")
 
@@ -56,18 +57,25 @@ class Score:
 
 def within(polygons: Sequence[shapely.Polygon], extent: shapely.Geometry) -> list[shapely.Polygon]:
     found = np.array(polygons, object)
-    shapely.prepare(extent)
-    inside = shapely.covers(extent, found)
-    crossing = ~inside & shapely.intersects(extent, found)
+    index = prepared(extent)
+    inside = shapely.covers(index, found)
+    crossing = ~inside & shapely.intersects(index, found)
     return [*found[inside], *polygons_of(shapely.intersection(found[crossing], extent))]
 
 
 def score_outlines(
-    outlines: Sequence[shapely.Polygon], truth: Sequence[shapely.Polygon], extent: shapely.Geometry
+    outlines: Sequence[shapely.Polygon],
+    truth: Sequence[shapely.Polygon],
+    extent: shapely.Geometry,
+    unreadable: Sequence[shapely.Polygon] = (),
 ) -> Score:
-    """Within each of the two sets, polygons must not overlap."""
+    """Within each set, polygons must not overlap. Unreadable tissue can be missed, but is never rightly clear."""
+    if unreadable:
+        whole = score_outlines(outlines, truth, extent)
+        unseen = score_outlines(outlines, truth, shapely.MultiPolygon(within(unreadable, extent)))
+        return replace(whole, clear=max(whole.clear - unseen.clear, 0.0))
     called, true = np.array(within(outlines, extent), object), np.array(within(truth, extent), object)
     ours, theirs = shapely.STRtree(true).query(called)
     hit = float(shapely.area(shapely.intersection(called[ours], true[theirs])).sum())
     overcalled, missed = (max(float(shapely.area(side).sum()) - hit, 0.0) for side in (called, true))
-    return Score(hit, overcalled, missed, extent.area - hit - overcalled - missed)
+    return Score(hit, overcalled, missed, max(extent.area - hit - overcalled - missed, 0.0))

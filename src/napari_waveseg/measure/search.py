@@ -16,6 +16,8 @@ THRESHOLDS = np.arange(1, 100) / 100
 _ROWS_FOR_THE_GRID, _ROWS_FOR_REFINING = 12_000, 150_000
 _FINALISTS = 40
 _TIE = 1e-7
+_RIDGE = 1e-6  # keeps the weights finite where the classes do not overlap
+_LARGEST_INTERCEPT = 3
 _WORTHWHILE = 1e-4  # a refinement that gains less than this only chases noise
 
 
@@ -89,12 +91,14 @@ def _logistic_weights(samples: Samples, rule: str) -> Array:
         used, weights = features[:, free], np.zeros(free.sum())
         for _ in range(25):
             called = RULES[rule].link(used @ weights)
-            curvature = (used.T * (area * called * (1 - called))) @ used + 1e-3 * np.eye(len(weights))
-            weights += np.linalg.solve(curvature, used.T @ (tumour - area * called) - 1e-3 * weights)
+            curvature = (used.T * (area * called * (1 - called))) @ used + _RIDGE * np.eye(len(weights))
+            weights += np.linalg.solve(curvature, used.T @ (tumour - area * called) - _RIDGE * weights)
         fitted = np.zeros(len(free))
         fitted[free] = weights
         if fitted[:-1].min() >= 0:
-            return np.clip(fitted[:-1], 0.001, PAPER_GRID[-1])
+            # Scaling leaves the boundary where it is, and brings it within the sliders' reach.
+            excess = max(1, fitted[:-1].max() / PAPER_GRID[-1], abs(fitted[-1]) / _LARGEST_INTERCEPT)
+            return np.maximum(fitted[:-1] / excess, 0.001)
         free[fitted[:-1].argmin()] = False
 
 
