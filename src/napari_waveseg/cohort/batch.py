@@ -74,11 +74,17 @@ class Batch:
     def results(self) -> Path:
         return self.out or DEFAULT_RESULTS
 
+    @property
+    def _index(self) -> Path:
+        return self.results / "index.html"
+
     def run(self, cases: Sequence[Case], control: Control | None = None) -> Iterator[Outcome]:
         """Yields as each slide ends; a bad slide costs no other. summary.csv keeps other slides' earlier rows."""
         self.options.over(self.model.info)
         summary = self.results / "summary.csv"
         check_replaceable(summary, overwrite=self.overwrite)
+        if self.report:
+            check_replaceable(self._index, overwrite=self.overwrite)
         earlier = read_csv(summary) if summary.exists() and written_for(summary) is not None else []
         rows: list[dict[str, Any]] = []
         try:
@@ -124,12 +130,25 @@ class Batch:
             path = distinct if taken or distinct.exists() else plain
         files = {"outlines": export(analysis, path, overwrite=self.overwrite).name}
         if self.report:
-            files["report"] = export(analysis, path.with_suffix(".html"), overwrite=self.overwrite).name
+            files["report"] = self._write_report(analysis, path.with_suffix(".html")).name
         return files
+
+    def _write_report(self, analysis: Analysis, path: Path) -> Path:
+        from napari_waveseg.exports.index import write_thumbnail  # slow to import
+
+        if path.name.lower() == self._index.name:
+            path = path.with_suffix(".report.html")
+        write_thumbnail(analysis, path, self.overwrite)
+        return export(analysis, path, overwrite=self.overwrite)
 
     def _write_summary(self, path: Path, rows: list[dict[str, Any]]) -> None:
         with output(path, overwrite=self.overwrite) as scratch:
             write_csv(scratch, rows, _COLUMNS)
+        # An earlier index of ours is kept in step, or it would contradict the summary.
+        if self.report or (self._index.exists() and written_for(self._index) == ""):
+            from napari_waveseg.exports.index import write_index  # slow to import
+
+            write_index(self._index, rows, self.overwrite)
 
 
 def _without_folders(message: str, *paths: Path) -> str:

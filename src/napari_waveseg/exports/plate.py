@@ -30,11 +30,14 @@ def scale_bar_um(width_um: float) -> float:
 class Plate:
     """Marks are given in level-0 pixels, and sizes of type in the picture's."""
 
-    def __init__(self, pixels: Array, view: View, type_size: float = 22) -> None:
+    def __init__(self, pixels: Array, view: View, type_size: int = 22) -> None:
         self._view, self._type_size = view, type_size
-        self._figure = _figure(view.box.width, view.box.height)
-        self._figure.figimage(pixels, origin="upper", zorder=-1)
-        self._axes = self._figure.add_axes((0, 0, 1, 1), xlim=(0, view.box.width), ylim=(view.box.height, 0))
+        # The scale bar has a strip of its own, where it can hide no region.
+        strip = 2 * type_size if view.mpp else 0
+        width, height = max(view.box.width, 8 * type_size), view.box.height + strip
+        self._figure = _figure(width, height)
+        self._figure.figimage(pixels, yo=strip, origin="upper", zorder=-1)
+        self._axes = self._figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
         self._axes.set_axis_off()
 
     def mark_line(self, line: Line, label: str) -> None:
@@ -42,37 +45,36 @@ class Plate:
         points = self._view.place(np.array(line))
         for colour, width in (("white", 6), (_INK, 3)):
             self._axes.plot(*points.T, color=colour, linewidth=width, solid_capstyle="round")
-        self._tag(*points[0], label, "white", _INK)
+        self._tag(points[0], label, "white", _INK)
 
     def mark_field(self, field: View, label: str) -> None:
         corner, opposite = self._view.place(np.reshape(field.bounds, (2, 2)))
         for colour, width in (("white", 4), (_INK, 2)):
             frame = Rectangle(corner, *(opposite - corner), fill=False, edgecolor=colour, linewidth=width)
             self._axes.add_patch(frame)
-        self._tag(*corner, label, _INK, "white")
+        self._tag(corner, label, _INK, "white")
 
     def image(self) -> Image.Image:
         if self._view.mpp:
             self._scale_bar(self._view.mpp)
         return _rendered(self._figure)
 
-    def _tag(self, x: float, y: float, label: str, ink: str, paper: str) -> None:
+    def _tag(self, point: Array, label: str, ink: str, paper: str) -> None:
         """Above and to the left of the point, so that it hides little of what it names."""
         size, box = self._type_size, self._view.box
-        x, y = np.clip((x - size * 0.8, y - size * 0.8), size, (box.width - size, box.height - size))
+        x, y = np.clip(point - size * 0.8, size, (box.width - size, box.height - size))
         badge = {"boxstyle": "round,pad=0.25", "facecolor": paper, "edgecolor": _INK}
         self._axes.text(x, y, label, size=size, color=ink, ha="center", va="center", bbox=badge)
 
     def _scale_bar(self, mpp: float) -> None:
         size, box = self._type_size, self._view.box
         microns = scale_bar_um(box.width * mpp)
-        length, left, bottom = microns / mpp, size, box.height - size
-        backing = Rectangle((left - size / 2, bottom + size / 2), length + size, -2.6 * size)
-        backing.set(facecolor="white", alpha=0.85, linewidth=0, width=max(length, 4 * size) + size)
-        self._axes.add_patch(backing)
-        self._axes.add_patch(Rectangle((left, bottom), length, -size / 4, facecolor="black", linewidth=0))
+        length, middle = microns / mpp, box.height + size
+        self._axes.add_patch(Rectangle((_MARGIN, middle - 3), length, 6, facecolor="black", linewidth=0))
         label = f"{microns / 1000:g} mm" if microns >= 1000 else f"{microns:g} µm"
-        self._axes.text(left, bottom - size * 0.7, label, size=size, color=_INK)
+        self._axes.text(
+            _MARGIN + length + size / 2, middle, label, size=size, color=_INK, va="center_baseline"
+        )
 
 
 def captioned(
@@ -89,7 +91,7 @@ def captioned(
 def _caption(width: int, title: str, lines: Sequence[str], key: Mapping[str, Colour]) -> Image.Image:
     rows = [(row, 32, _INK) for row in _wrapped(title, width, 32)]
     rows += [(row, 22, _MUTED) for line in lines for row in _wrapped(line, width, 22)]
-    baselines = _MARGIN / 2 + 1.5 * np.cumsum([size for _, size, _ in rows])
+    baselines = _MARGIN / 4 + 1.5 * np.cumsum([size for _, size, _ in rows])
     height = round(baselines[-1]) + _MARGIN + 44 * bool(key)
     figure = _figure(width, height)
     for (row, size, colour), baseline in zip(rows, baselines, strict=True):
@@ -115,12 +117,12 @@ def _wrapped(text: str, width: int, size: int) -> list[str]:
 def _swatch(name: str, colour: Colour) -> Patch:
     if colour == HATCH:
         return Patch(label=name, facecolor="white", edgecolor=_INK, hatch="//")
-    return Patch(label=name, facecolor=np.divide(colour, 255), edgecolor=_INK)
+    return Patch(label=name, facecolor=f"#{bytes(colour).hex()}", edgecolor=_INK)
 
 
 def _figure(width: int, height: int) -> Figure:
     # A canvas drops fractions of a pixel, and the division may fall just short.
-    return Figure(((width + 0.01) / _DPI, (height + 0.01) / _DPI), _DPI, facecolor="white", layout="none")
+    return Figure(((width + 0.01) / _DPI, (height + 0.01) / _DPI), _DPI, facecolor="white")
 
 
 def _rendered(figure: Figure) -> Image.Image:

@@ -70,15 +70,15 @@ def unreadable_in(analysis: Analysis) -> list[shapely.Polygon]:
     return unreadable_areas(analysis.maps) if analysis.maps else []
 
 
-def draw_scene(analysis: Analysis, view: View, tint: float = 0.3, line: int = 1) -> Array:
-    """RGB pixels. `tint` is how strongly the regions are filled, and `line` the outlines' thickness."""
+def draw_scene(analysis: Analysis, view: View, tint: float = 0.2) -> Array:
+    """RGB pixels. `tint` is how strongly the regions are filled."""
     pixels, missing = _slide_pixels(analysis.slide, view)
     _hatch(pixels, missing | rasterise(unreadable_in(analysis), view.box, view.scale))
     regions = analysis.region_set().near(view.bounds)
     for colour in (UNREVIEWED, CONFIRMED):
         if polygons := [region.polygon for region in regions if colour_of(region) == colour]:
             _blend(pixels, rasterise(polygons, view.box, view.scale), colour, tint)
-            _outline(pixels, shapely.transform(polygons, view.place), colour, line)
+            _outline(pixels, shapely.transform(polygons, view.place), colour)
     return pixels
 
 
@@ -116,17 +116,17 @@ def _blend(pixels: Array, where: Array, colour: Colour, share: float) -> None:
 
 def _hatch(pixels: Array, where: Array) -> None:
     rows, columns = where.nonzero()
-    stripe = (rows + columns) % 8 < 2
+    stripe = (rows + columns) % 16 < 4
     _blend(pixels, where, (255, 255, 255), 0.5)
     pixels[rows[stripe], columns[stripe]] = HATCH
 
 
-def _outline(pixels: Array, polygons: Array, colour: Colour, line: int) -> None:
+def _outline(pixels: Array, polygons: Array, colour: Colour) -> None:
     """A dark rim keeps the line visible on glass and on any stain. Specks and slivers get a broader line."""
     thin = 4 * shapely.area(polygons) / shapely.length(polygons) < _THINNEST
     frame = Box.of(pixels).grow(8)
-    strokes = ((_edges(polygons[~thin], frame), line), (_edges(polygons[thin], frame), max(line, _THINNEST)))
-    for ink, extra in ((_RIM, 1), (colour, 0)):
+    strokes = ((_edges(polygons[~thin], frame), 2), (_edges(polygons[thin], frame), _THINNEST))
+    for ink, extra in ((_RIM, 2), (colour, 0)):
         for edges, thickness in strokes:
             cv2.polylines(pixels, edges, False, ink, thickness + extra, cv2.LINE_AA, _FRACTION_BITS)
 
