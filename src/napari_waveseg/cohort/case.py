@@ -35,6 +35,11 @@ class Case:
     tumour_classes: tuple[str, ...] = ()
     split: Split = ""
 
+    @property
+    def patient_key(self) -> str:
+        """What keeps a patient's slides together; a row without a patient stands alone."""
+        return self.patient.casefold() or str(self.slide.resolve())
+
     def open(self) -> Slide:
         return open_slide(self.slide, self.mpp)
 

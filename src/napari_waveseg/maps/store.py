@@ -159,6 +159,13 @@ class Maps:
             self._cache[chunk] = values
         return values
 
+    def status_on(self, columns: Array, rows: Array) -> Array:
+        """Like `status_at` for every pair of a row and a column, but much quicker."""
+        cells = self.grid.cells
+        inside = np.outer((rows >= 0) & (rows < cells.bottom), (columns >= 0) & (columns < cells.right))
+        tissue = self.tissue.take(rows // MASK_STEP, 0, mode="clip").take(columns // MASK_STEP, 1, mode="clip")
+        return self.states.take(rows // CHUNK, 0, mode="clip").take(columns // CHUNK, 1, mode="clip") * (tissue & inside)
+
     def status_at(self, columns: Array, rows: Array) -> Array:
         """The status of each cell; the two index arrays broadcast."""
         inside = (

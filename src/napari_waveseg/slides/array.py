@@ -28,6 +28,7 @@ def slide_from_arrays(levels: Any, name: str, mpp: float | tuple[float, float] |
             [ArrayLevel(array, downsample_of(Box.of(array), base)) for array in arrays],
             Layout(channels, np.dtype(arrays[0].dtype), rgb=True, alpha=channels == 4),
             None if mpp is None else given(mpp),
+            pixel_size_given=mpp is not None,
             in_memory=True,
         )
     except BadFileError as error:

@@ -62,7 +62,8 @@ def open_slide(path: StrPath, mpp: float | tuple[float, float] | None = None) ->
         raise
     except Exception as error:  # a damaged header can raise anything in a parser
         raise SlideError(f"{path.name} cannot be opened: {_cause(error)}.") from error
-    slide.pixel_size = pixel_size or slide.pixel_size
+    if pixel_size:
+        slide.pixel_size, slide.pixel_size_given = pixel_size, True
     return slide
 
 

@@ -33,6 +33,8 @@ class Slide:
     pixel_size: PixelSize | None
     channels: int = 3
     dtype: np.dtype[Any] = _EIGHT_BIT
+    pixel_size_given: bool = False
+    """The user stated it, so it outranks what an analysis remembers."""
     synthetic: bool = False
     in_memory: bool = False
     """The pixels came from another plugin's layer, and `path` is only a name."""
@@ -143,9 +145,7 @@ class Slide:
 
     def require_pixel_size(self) -> PixelSize:
         if self.pixel_size is None:
-            raise UnknownPixelSizeError(
-                f"{self.name} does not state a usable pixel size: give it in µm per pixel (mpp)."
-            )
+            raise UnknownPixelSizeError.of(self.name)
         return self.pixel_size
 
     def require_brightfield(self) -> None:
