@@ -1,0 +1,92 @@
+"""What napari calls: the reader, the writer, the sample and the export command.
+
+napari asks every reader about every file, so this module loads little until it is needed.
+"""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_waveseg.errors import ExportError, SlideError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from napari_waveseg.viewer.panel import Panel
+
+_NO_LAYERS = [(None,)]
+
+
+def get_reader(path: str | list[str]) -> "Callable[[str], list[Any]] | None":
+    from napari_waveseg.analysis.location import is_analysis
+    from napari_waveseg.annotations.formats import is_annotation_file
+    from napari_waveseg.slides.readers import is_slide
+
+    if not isinstance(path, str):
+        return None
+    if is_annotation_file(path):
+        return _hand_to_panel
+    return _read_slide if is_slide(path) or is_analysis(Path(path)) else None
+
+
+def _panel() -> "Panel | None":
+    import napari
+
+    if (viewer := napari.current_viewer()) is None:
+        return None
+    from napari_waveseg.viewer.panel import show_panel
+
+    return show_panel(viewer)
+
+
+def _read_slide(path: str) -> list[Any]:
+    """The panel opens once the picture is up, and takes the slide from its layer."""
+    from qtpy.QtCore import QCoreApplication, QTimer
+
+    from napari_waveseg.errors import WavesegError
+    from napari_waveseg.viewer.layers.slide_layers import SlideLayers
+    from napari_waveseg.viewer.state.desk import open_with_slide
+
+    try:
+        layers = SlideLayers(open_with_slide(path)).layers
+    except (WavesegError, OSError) as error:
+        if (panel := _panel()) is None:
+            raise
+        panel.desk.fail(error)
+        return _NO_LAYERS
+    if QCoreApplication.instance():
+        QTimer.singleShot(100, _panel)
+    return layers
+
+
+def _hand_to_panel(path: str) -> list[Any]:
+    if (panel := _panel()) is None:
+        raise SlideError(f"{Path(path).name} holds annotations, which need an open slide.")
+    panel.desk.post(partial(panel.open_path, Path(path)))
+    return _NO_LAYERS
+
+
+def write_layers(path: str, layers: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
+    """File > Save Layers, which has already asked about replacing the file."""
+    from napari_waveseg.exports.formats import export
+    from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY
+
+    for _, settings, _ in layers:
+        if analysis := settings["metadata"].get(ANALYSIS_KEY):
+            return [str(export(analysis(), path, overwrite=True))]
+    raise ExportError("None of these layers belongs to a napari-waveseg slide.")
+
+
+def export_command() -> None:
+    if panel := _panel():
+        with panel.desk.attempt():
+            panel.outcome.choose_export()
+
+
+def sample() -> list[Any]:
+    from napari_waveseg.exports.demo_slide import demo_slide
+    from napari_waveseg.home import home
+
+    if panel := _panel():
+        panel.desk.open(demo_slide(home("sample")))
+    return []

@@ -1,0 +1,62 @@
+"""The plots' docks under the canvas, made when first needed."""
+
+from typing import TYPE_CHECKING
+
+import napari
+from qtpy.QtCore import QObject
+from qtpy.QtWidgets import QDockWidget, QWidget
+
+from napari_waveseg.arrays import Array
+from napari_waveseg.viewer.state.desk import Desk
+from napari_waveseg.viewer.state.gestures import DrawProfile
+
+if TYPE_CHECKING:
+    from napari_waveseg.viewer.sections.plots import DicePlots, ProfilePlot
+
+
+class Docks(QObject):
+    def __init__(self, viewer: napari.Viewer, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self._viewer, self._desk = viewer, desk
+        self.profile: ProfilePlot | None = None
+        self.dice: DicePlots | None = None
+        desk.toolbox.changed.connect(self._prepare_profile)
+        desk.lines.drawn.connect(self._raise_profile)
+        desk.metrics.curves_ready.connect(self._show_curves)
+        desk.opened.connect(self._hide)
+
+    def remove(self) -> None:
+        for dock in self._docks():
+            self._viewer.window.remove_dock_widget(dock)
+
+    def _prepare_profile(self) -> None:
+        """Before the line is begun, since a new dock shifts the picture under the pointer."""
+        tool = self._desk.toolbox.tool
+        if tool and tool.gesture is DrawProfile:
+            self._raise_profile()
+
+    def _raise_profile(self) -> None:
+        from napari_waveseg.viewer.sections.plots import ProfilePlot  # pyqtgraph is slow to import
+
+        self.profile = self.profile or ProfilePlot(self._desk)
+        self._raise(self.profile, "Line profile")
+
+    def _show_curves(self, curves: dict[str, tuple[Array, Array]]) -> None:
+        from napari_waveseg.viewer.sections.plots import DicePlots
+
+        self.dice = self.dice or DicePlots(self._desk)
+        self.dice.show_curves(curves)
+        self._raise(self.dice, "Dice plots")
+
+    def _raise(self, widget: QWidget, name: str) -> None:
+        if widget.parent() is None:  # new, or closed by the user
+            self._viewer.window.add_dock_widget(widget, name=name, area="bottom")
+        for dock in self._docks():
+            dock.setVisible(dock is widget.parent())
+
+    def _hide(self) -> None:
+        for dock in self._docks():
+            dock.hide()
+
+    def _docks(self) -> list[QDockWidget]:
+        return [plot.parent() for plot in (self.profile, self.dice) if plot and plot.parent()]

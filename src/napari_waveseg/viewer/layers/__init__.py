@@ -1,0 +1,1 @@
+"""Lazy napari layers for the slide and its results."""

@@ -1,0 +1,94 @@
+"""A multiscale napari layer whose pixels are made on demand."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import napari.layers
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.lazy import LazyImage
+from napari_waveseg.slides.level import Scale
+from napari_waveseg.slides.pixel_size import PixelSize
+
+Render = Callable[[int, Box], Array]
+"""From a level and a box of it to pixels. Each level is half the size of the one before."""
+ANALYSIS_KEY = "waveseg"
+"""In a layer's metadata: a function that returns its analysis. A function survives napari's deep copies."""
+_COARSEST_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a slide lies in napari's world; pairs are (x, y)."""
+
+    scale: Scale = (1.0, 1.0)
+    corner: tuple[float, float] = (-0.5, -0.5)
+    units: Any = "pixel"
+
+    @classmethod
+    def physical(cls, size: PixelSize | None) -> "Placement":
+        return cls((size.x, size.y), (0.0, 0.0), "µm") if size else cls()
+
+    @classmethod
+    def of(cls, layer: napari.layers.Image) -> "Placement":
+        scale, centre = np.array(layer.scale[-2:])[::-1], np.array(layer.translate[-2:])[::-1]
+        return cls(tuple(scale.tolist()), tuple((centre - scale / 2).tolist()), layer.units[-1])
+
+    def for_layer(self, step: Scale = (1.0, 1.0)) -> dict[str, Any]:
+        """For a layer whose pixels are `step` level-0 pixels. napari places a pixel by its centre."""
+        scale = np.multiply(self.scale, step)
+        return {
+            "scale": scale[::-1],
+            "translate": (self.corner + scale / 2)[::-1],
+            "units": (self.units,) * 2,
+        }
+
+
+class Image(napari.layers.Image):
+    """napari finds a layer's type by its class name, so this one has to keep it."""
+
+    detail = 1.0
+    """The fewest data pixels to a screen pixel; below 1, a coarser level is drawn than napari would choose."""
+
+    @property
+    def locked_data_level(self) -> None:
+        """Locking a fine level would read the whole slide."""
+
+    @locked_data_level.setter
+    def locked_data_level(self, level: int | None) -> None:
+        pass
+
+    def _update_draw(self, scale_factor: float, corner_pixels_displayed: Array, shape_threshold: Any) -> None:
+        super()._update_draw(scale_factor, corner_pixels_displayed, np.multiply(shape_threshold, self.detail))
+
+    def redraw(self) -> None:
+        self.refresh(extent=False, thumbnail=False)
+
+
+def lazy_layer(
+    extent: Box,
+    render: Render,
+    channels: tuple[int, ...] = (),
+    dtype: Any = np.uint8,
+    detail: float = 1.0,
+    **settings: Any,
+) -> Image:
+    """Levels are padded to halve exactly, since napari takes a level's scale from its shape."""
+    coarsest = max(0, math.ceil(math.log2(max(extent.shape) / _COARSEST_SIDE)))
+    padded = extent.over(2**coarsest).times(2**coarsest)
+    levels: list[Any] = []
+    for level in range(coarsest + 1):
+        image = LazyImage((*padded.over(2**level).shape, *channels), dtype, partial(render, level))
+        image.chunks = (128, 128, *channels)  # type: ignore[attr-defined]  # a small pan then reads nothing
+        levels.append(image)
+    # napari reads the last level whole and keeps it, so that one is a blank that is never drawn.
+    levels.append(np.zeros((1, 1, *channels), dtype))
+    layer = Image(
+        levels, multiscale=True, rgb=bool(channels), cache=False, projection_mode="none", **settings
+    )
+    layer.detail = detail
+    return layer

@@ -1,0 +1,56 @@
+"""The pixels of the heat-map layers. Their level 0 is the model's working resolution."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box, enlarged
+from napari_waveseg.errors import WavesegError
+from napari_waveseg.maps.grid import MASK_STEP
+from napari_waveseg.maps.pyramid import MapPyramid
+from napari_waveseg.models.inputs import network_input
+from napari_waveseg.models.recipe import CELL
+from napari_waveseg.viewer.state.desk import Desk
+from napari_waveseg.wavelet.rules import wwe_pixels
+
+CELL_LEVEL = CELL.bit_length() - 1
+
+
+class MapViews:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    def member(self, index: int, level: int, box: Box) -> Array:
+        return self._read(level, box, lambda values: cv2.extractChannel(values, index))
+
+    def fusion(self, level: int, box: Box) -> Array:
+        """The paper's formula itself at full zoom; elsewhere, the score that is thresholded."""
+        pyramid, fusion = self._desk.result.pyramid, self._desk.result.fusion
+        if level or pyramid is None or fusion.rule != "wwe":
+            return self._read(level, box, fusion.score_bytes)
+        return _exact_wwe(pyramid, fusion.weights, box)
+
+    def band(self, index: int, level: int, box: Box) -> Array:
+        """What a network sees. Level 0 is the band itself; coarser ones are bands of the reduced slide."""
+        analysis, pyramid = self._desk.analysis, self._desk.result.pyramid
+        if not (analysis and analysis.record.model and pyramid):
+            return np.zeros(box.shape, np.float32)
+        x, y = pyramid.maps.grid.pixel_scale
+        try:
+            pixels = analysis.slide.read(box.times(2), (x * 2**level, y * 2**level))
+        except WavesegError:
+            return np.zeros(box.shape, np.float32)
+        return network_input(pixels, pyramid.maps.axis, analysis.record.model.recipe)[index]
+
+    def _read(self, level: int, box: Box, derive: Callable[[Array], Array]) -> Array:
+        pyramid = self._desk.result.pyramid
+        return pyramid.read(box, level - CELL_LEVEL, derive) if pyramid else np.zeros(box.shape, np.uint8)
+
+
+def _exact_wwe(pyramid: MapPyramid, weights: tuple[float, ...], box: Box) -> Array:
+    blocks = box.over(2)
+    values = pyramid.read(blocks, 1 - CELL_LEVEL, lambda values: values)
+    tissue = enlarged(pyramid.maps.tissue, MASK_STEP * CELL, blocks.times(2))
+    pixels = wwe_pixels(np.stack(cv2.split(values)).astype(np.float32), weights, tissue)
+    return cv2.convertScaleAbs(np.maximum(pixels, 0, out=pixels))[box.within(blocks.times(2))]

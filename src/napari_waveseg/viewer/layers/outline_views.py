@@ -1,0 +1,155 @@
+"""The pixels of the outline layer and of the comparison with the reference, as indices into a palette."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+import cv2
+import numpy as np
+
+from napari_waveseg.annotations.region import Region, polygons_of
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.exports.scene import CONFIRMED, UNREVIEWED
+from napari_waveseg.maps.pyramid import MapPyramid
+from napari_waveseg.maps.store import Status
+from napari_waveseg.slides.level import Scale
+from napari_waveseg.viewer.layers.map_views import CELL_LEVEL
+from napari_waveseg.viewer.layers.pen import Pen
+from napari_waveseg.viewer.state.desk import Desk
+
+FINER = 2
+"""Levels finer than the working resolution, so that lines stay thin at high power."""
+_THICKER = np.ones((2, 2), np.uint8)
+
+
+class Ink(IntEnum):
+    NONE = 0
+    PENDING = 1
+    UNREADABLE = 2
+    MISSED = 3
+    OVERCALLED = 4
+    MODEL = 5
+    USER = 6
+
+
+PALETTE = {
+    Ink.NONE: (0, 0, 0, 0),
+    Ink.PENDING: (40, 40, 40, 150),
+    Ink.UNREADABLE: (213, 94, 0, 255),
+    Ink.MISSED: (255, 140, 0, 190),
+    Ink.OVERCALLED: (0, 90, 255, 190),
+    Ink.MODEL: (*UNREVIEWED, 255),
+    Ink.USER: (*CONFIRMED, 255),
+}
+
+
+def _is_users(region: Region) -> bool:
+    return region.source != "model" or region.status == "accepted"
+
+
+class OutlineViews:
+    """`step` is the size of a working pixel in level-0 pixels."""
+
+    def __init__(self, desk: Desk, step: Scale) -> None:
+        self._desk, self._pen = desk, Pen()
+        self.step = (step[0] / 2**FINER, step[1] / 2**FINER)
+        self._memos: dict[str, tuple[object, Any]] = {}
+
+    def outlines(self, level: int, box: Box) -> Array:
+        result, scale = self._desk.result, self._scale(level)
+        if result.previewing:
+            canvas = self._previewed(level, box)
+        else:
+            canvas = np.zeros(box.shape, np.uint8)
+            regions = result.regions.near(box.grow(3).bounds(scale))
+            for ink, is_users in ((Ink.MODEL, False), (Ink.USER, True)):
+                self._pen.outline(
+                    canvas, [r.polygon for r in regions if _is_users(r) == is_users], box, scale, ink
+                )
+            canvas = cv2.dilate(canvas, _THICKER)
+        pyramid = result.pyramid
+        if pyramid and np.isin(pyramid.maps.states, (Status.PENDING, Status.UNREADABLE)).any():
+            key = (level, box, pyramid, pyramid.maps.version)
+            canvas = cv2.max(canvas, self._memo("hatch", key, lambda: _hatch(pyramid, box, scale)))
+        return canvas
+
+    def errors(self, level: int, box: Box) -> Array:
+        """What was missed and what was over-called, within the reference's extent."""
+        reference, scale = self._desk.metrics.reference, self._scale(level)
+        if reference is None or self._desk.metrics.score is None:
+            return np.zeros(box.shape, np.uint8)
+        truth, extent = self._memo(
+            "reference",
+            (level, box, reference),
+            lambda: [
+                self._pen.fill(polygons, box, scale)
+                for polygons in (list(reference.index.near(box, scale)), polygons_of(reference.extent))
+            ],
+        )
+        corrected = self._desk.metrics.corrected
+        if self._desk.result.previewing:
+            called = self._called(level, box, corrected)[0]
+        else:
+            regions = self._desk.result.regions if corrected else self._desk.result.model_regions
+            called = self._pen.fill(
+                [region.polygon for region in regions.near(box.bounds(scale))], box, scale
+            )
+        return (
+            cv2.subtract(truth, called) * Ink.MISSED.value
+            + cv2.subtract(called & extent, truth) * Ink.OVERCALLED.value
+        )
+
+    def _previewed(self, level: int, box: Box) -> Array:
+        called, decided = self._called(level, box, corrected=True)
+        edges = cv2.morphologyEx(
+            called, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+        )
+        return edges * Ink.MODEL.value if decided is None else edges * (decided + Ink.MODEL.value)
+
+    def _called(self, level: int, box: Box, corrected: bool) -> tuple[Array, Array | None]:
+        """Tumour straight from the pyramid, but as traced where the user has decided; and that area."""
+        result = self._desk.result
+        assert result.pyramid
+        depth = level - FINER - CELL_LEVEL
+        scores = result.pyramid.read(
+            box, depth, result.fusion.score if depth < 0 else result.fusion.score_bytes
+        )
+        called = (
+            scores > (result.fusion.threshold if depth < 0 else int(result.fusion.threshold * 255))
+        ).view(np.uint8)
+        edits = self._desk.current.corrections.log.edits
+        if not (corrected and edits):
+            return called, None
+        decided, drawn = self._memo(
+            "decided", (level, box, edits), lambda: self._decided(box, self._scale(level))
+        )
+        return cv2.copyTo(drawn, decided, called), decided
+
+    def _decided(self, box: Box, scale: Scale) -> tuple[Array, Array]:
+        zones = polygons_of([edit.zone for edit in self._desk.current.corrections.log.edits if edit.decides])
+        regions = self._desk.result.regions.near(box.bounds(scale))
+        return self._pen.fill(zones, box, scale), self._pen.fill(
+            [r.polygon for r in regions if _is_users(r)], box, scale
+        )
+
+    def _scale(self, level: int) -> Scale:
+        return self.step[0] * 2**level, self.step[1] * 2**level
+
+    def _memo(self, name: str, key: object, make: Callable[[], Any]) -> Any:
+        """What does not change while a slider moves is made once."""
+        if name not in self._memos or self._memos[name][0] != key:
+            self._memos[name] = (key, make())
+        return self._memos[name][1]
+
+
+def _hatch(pyramid: MapPyramid, box: Box, scale: Scale) -> Array:
+    """Stripes over pending tissue, and a lattice over unreadable tissue."""
+    columns, rows = np.arange(box.left, box.right), np.arange(box.top, box.bottom)
+    cell = pyramid.maps.grid.scale
+    status = pyramid.maps.status_on(
+        ((columns + 0.5) * scale[0] // cell[0]).astype(int), ((rows + 0.5) * scale[1] // cell[1]).astype(int)
+    )
+    across, down = (columns % 256).astype(np.uint8), (rows % 256).astype(np.uint8)[:, None]
+    pending = (status == Status.PENDING.value) & ((across + down) & 15 < 3)
+    unreadable = (status == Status.UNREADABLE.value) & (((across + down) & 7 < 2) | ((across - down) & 7 < 2))
+    return pending.view(np.uint8) * Ink.PENDING.value + unreadable.view(np.uint8) * Ink.UNREADABLE.value

@@ -1,0 +1,76 @@
+"""The layers that show the slide itself."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QCoreApplication
+from superqt.utils import ensure_main_thread
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.slide import Slide
+from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, lazy_layer
+from napari_waveseg.viewer.layers.slide_tiles import SlideTiles
+
+SLIDE_KEY = "waveseg_slide"
+"""In a slide layer's metadata: a function that returns its SlideLayers."""
+_CHANNEL_COLOURS = ("cyan", "magenta", "yellow", "blue", "green", "red")
+_MOST_CHANNELS = 16
+
+
+class SlideLayers:
+    """One layer for a colour slide, and one for each channel of any other."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, slide = analysis, analysis.slide
+        self._redraw_due = False
+        self.tiles = SlideTiles(slide, self._tiles_arrived if QCoreApplication.instance() else None)
+        extent = Box(0, 0, slide.width, slide.height)
+        common: dict[str, Any] = {
+            "metadata": {ANALYSIS_KEY: lambda: analysis, SLIDE_KEY: lambda: self},
+            **Placement.physical(analysis.pixel_size).for_layer(),
+        }
+        self.layers: list[Image] = []
+        if slide.channels == 3 and slide.dtype == np.uint8:
+            settings = {
+                "name": slide.title,
+                "interpolation2d": "linear",
+                "contrast_limits": (0, 255),
+                **common,
+            }
+            self.layers.append(lazy_layer(extent, self.tiles.render, (3,), detail=0.8, **settings))
+            return
+        for channel, limits in enumerate(_contrast_limits(slide)[:_MOST_CHANNELS]):
+            settings = {"name": slide.title, "colormap": "gray", "contrast_limits": limits, **common}
+            if slide.channels > 1:
+                colour = _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)]
+                settings |= {
+                    "name": f"{slide.title} [{channel + 1}]",
+                    "colormap": colour,
+                    "blending": "additive",
+                }
+            self.layers.append(
+                lazy_layer(extent, partial(self._channel, channel), dtype=slide.dtype, **settings)
+            )
+
+    def _channel(self, channel: int, level: int, box: Box) -> Array:
+        return self.tiles.render(level, box)[..., channel]
+
+    def _tiles_arrived(self) -> None:
+        if not self._redraw_due:
+            self._redraw_due = True
+            ensure_main_thread(self._redraw)()
+
+    def _redraw(self) -> None:
+        self._redraw_due = False
+        for layer in self.layers:
+            layer.redraw()
+
+
+def _contrast_limits(slide: Slide) -> list[tuple[float, float]]:
+    """From the middle of the coarsest level."""
+    level = slide.stored[-1]
+    middle = Box(0, 0, 0, 0).shift(level.box.width // 2, level.box.height // 2).grow(512).clip(level.box)
+    sample = np.nan_to_num(level.read(middle).reshape(-1, slide.channels).astype(float))
+    return [(low, max(high, low + 1)) for low, high in np.quantile(sample, (0, 0.999), axis=0).T.tolist()]

@@ -1,0 +1,179 @@
+"""The docked panel, which ties the desk to napari."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import napari
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QScrollArea, QTabWidget, QVBoxLayout, QWidget
+
+from napari_waveseg.analysis.location import is_analysis
+from napari_waveseg.annotations.formats import is_annotation_file
+from napari_waveseg.cohort.manifest import is_manifest
+from napari_waveseg.errors import SlideError
+from napari_waveseg.slides.array import slide_from_arrays
+from napari_waveseg.viewer.camera import Camera
+from napari_waveseg.viewer.docks import Docks
+from napari_waveseg.viewer.keys import bind_keys
+from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY
+from napari_waveseg.viewer.layers.scene import Scene
+from napari_waveseg.viewer.marks import Marks
+from napari_waveseg.viewer.pointer import Pointer
+from napari_waveseg.viewer.sections.fusion import FusionSection
+from napari_waveseg.viewer.sections.importing import AS_REFERENCE, bring_in, choose_annotations
+from napari_waveseg.viewer.sections.metrics import MetricsSection
+from napari_waveseg.viewer.sections.options import OptionsSection
+from napari_waveseg.viewer.sections.outcome import OutcomeSection
+from napari_waveseg.viewer.sections.review import ReviewSection
+from napari_waveseg.viewer.sections.slide import SlideSection
+from napari_waveseg.viewer.sections.tools import ToolsSection
+from napari_waveseg.viewer.sections.worklist import WorklistSection
+from napari_waveseg.viewer.state.desk import Desk
+
+PLUGIN, TITLE = "napari-waveseg", "Waveseg"
+
+
+class _Courier(QObject):
+    """Carries functions from any thread to the GUI's."""
+
+    _posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.deliver: Callable[[Callable[[], object]], None] = lambda function: None
+        self._posted.connect(self._arrive, Qt.ConnectionType.QueuedConnection)
+
+    def post(self, function: Callable[[], object]) -> None:
+        self._posted.emit(function)
+
+    def _arrive(self, function: Callable[[], object]) -> None:
+        self.deliver(function)
+
+
+class Panel(QScrollArea):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(widgetResizable=True, acceptDrops=True)
+        # napari's proxy would wrap each layer anew, so that none could be recognised again.
+        self.viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        courier = _Courier()
+        self.desk = desk = Desk(courier.post)
+        courier.deliver = partial(_attempt, desk)
+        self.scene, self.docks = Scene(viewer, desk, self), Docks(viewer, desk, self)
+        self.canvas = viewer.window._qt_viewer.canvas.native  # napari has no public name for it
+        self.camera = Camera(viewer, self.scene, self.canvas)
+        self.marks = Marks(desk, self.camera, self.canvas)
+        Pointer(desk, self.camera, self.marks, self.canvas)
+        self._lay_out()
+        desk.review.visited.connect(self.camera.fly_to)
+        desk.run.changed.connect(self._camera_moved)
+        desk.worklist.listed.connect(self._show_worklist)
+        viewer.scene.camera.events.connect(self._camera_moved)
+        self.destroyed.connect(
+            partial(
+                _dismantle,
+                courier,
+                desk,
+                [self.scene.detach, bind_keys(viewer, desk), self.docks.remove, self.marks.deleteLater],
+            )
+        )
+        self.scene.adopt_layers()
+
+    @property
+    def busy(self) -> bool:
+        return self.desk.busy or self.scene.busy
+
+    def open_path(self, path: Path, mpp: float | None = None) -> None:
+        """A slide, an analysis, a worklist or an annotation file."""
+        if is_annotation_file(path):
+            bring_in(self, self.desk, path)
+        elif is_manifest(path) and not is_analysis(path):
+            self.desk.worklist.open(path)
+        else:
+            self.desk.open(path, mpp)
+
+    def use_selected_layer(self) -> None:
+        layer = self.viewer.layers.selection.active
+        if (
+            not isinstance(layer, napari.layers.Image)
+            or not layer.rgb
+            or layer.ndim != 2
+            or ANALYSIS_KEY in layer.metadata
+        ):
+            raise SlideError("Select a 2D RGB image layer that another reader has opened.")
+        slide = slide_from_arrays(list(layer.data) if layer.multiscale else [layer.data], layer.name)
+        self.scene.foreign = layer
+        self.desk.open(slide)
+
+    def changeEvent(self, event: QEvent) -> None:
+        """napari only orphans a widget whose dock is closed, which would leave a run going."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.deleteLater()
+        super().changeEvent(event)
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.minimumWidth(), 2000)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(event.mimeData().hasUrls())
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for url in event.mimeData().urls()[:1]:
+            self.desk.post(partial(self.open_path, Path(url.toLocalFile() or url.toString())))
+
+    def _lay_out(self) -> None:
+        desk = self.desk
+        self.slide = SlideSection(desk, self.open_path, self.use_selected_layer)
+        self.tools, self.fusion, self.review = ToolsSection(desk), FusionSection(desk), ReviewSection(desk)
+        self.metrics = MetricsSection(desk, partial(choose_annotations, self, desk, AS_REFERENCE))
+        self.worklist, self.options = WorklistSection(desk), OptionsSection(desk, self.scene.show_band_images)
+        self.outcome = OutcomeSection(desk, partial(choose_annotations, self, desk))
+        self.tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.addTab(_column(self.fusion, self.metrics, QWidget()), "Tune")
+        self.tabs.addTab(_column(self.review), "Review")
+        self.tabs.addTab(_column(self.worklist), "Slides")
+        self.tabs.addTab(_column(self.options, QWidget()), "Options")
+        self.setWidget(_column(self.slide, self.tools, self.tabs, self.outcome, growing=2))
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMinimumWidth(360)
+
+    def _show_worklist(self) -> None:
+        self.tabs.setCurrentWidget(self.worklist.parentWidget())
+
+    def _camera_moved(self, *event: object) -> None:
+        if self.desk.run.running and self.camera.flat:
+            self.desk.run.look_at(self.camera.view)
+
+
+def _column(*widgets: QWidget, growing: int = -1) -> QWidget:
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(4, 4, 4, 2)
+    layout.setSpacing(6)
+    for widget in widgets:
+        layout.addWidget(widget, int(widget is widgets[growing]))
+    return holder
+
+
+def _attempt(desk: Desk, function: Callable[[], object]) -> None:
+    with desk.attempt():
+        function()
+
+
+def _dismantle(courier: _Courier, desk: Desk, steps: list[Callable[[], None]], *panel: object) -> None:
+    """Removing the dock or closing napari stops no thread by itself."""
+    courier.deliver = lambda function: None
+    for step in steps:
+        with suppress(RuntimeError, LookupError, AttributeError):  # the window may be half gone
+            step()
+    desk.shut_down()
+
+
+def show_panel(viewer: napari.Viewer) -> Panel:
+    dock, panel = viewer.window.add_plugin_dock_widget(PLUGIN, TITLE)
+    dock.show()
+    return panel

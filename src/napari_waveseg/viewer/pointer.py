@@ -1,0 +1,71 @@
+"""Hands the canvas's mouse events to the tool in hand."""
+
+from qtpy.QtCore import QEvent, QObject, QPointF, Qt
+from qtpy.QtGui import QKeyEvent, QMouseEvent
+from qtpy.QtWidgets import QWidget
+
+from napari_waveseg.viewer.camera import Camera
+from napari_waveseg.viewer.marks import Marks
+from napari_waveseg.viewer.state.desk import Desk
+
+_Type, _Button = QEvent.Type, Qt.MouseButton
+_PRESSES = (_Type.MouseButtonPress, _Type.MouseButtonDblClick)
+
+
+class Pointer(QObject):
+    """With any tool, the other buttons or the space bar pan, and the wheel zooms."""
+
+    def __init__(self, desk: Desk, camera: Camera, marks: Marks, canvas: QWidget) -> None:
+        super().__init__(marks)
+        self._desk, self._camera, self._marks = desk, camera, marks
+        self._space = False
+        self._panning: QPointF | None = None
+        self._pressed: QPointF | None = None
+        canvas.installEventFilter(self)
+
+    def eventFilter(self, canvas: QWidget, event: QEvent) -> bool:
+        kind = event.type()
+        if kind == _Type.Resize:
+            self._marks.resize(canvas.size())
+        elif kind == _Type.Leave:
+            self._marks.point_at(None)
+        elif kind == _Type.FocusOut:
+            self._space = False
+        elif isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self._space = kind != _Type.KeyRelease
+        elif isinstance(event, QMouseEvent) and self._desk.analysis and self._camera.flat:
+            with self._desk.attempt():
+                return self._handle(canvas, event)
+            return True
+        return False
+
+    def _handle(self, canvas: QWidget, event: QMouseEvent) -> bool:
+        toolbox, kind, position = self._desk.toolbox, event.type(), event.position()
+        self._marks.point_at(position)
+        if not (toolbox.tool or toolbox.gesture or self._panning):
+            self._select_on_click(event)
+            return False
+        if kind in _PRESSES:
+            canvas.setFocus()
+            if event.button() != _Button.LeftButton or self._space:
+                self._panning = position
+            else:
+                toolbox.press(self._camera.point(position), self._camera.pixel)
+        elif kind == _Type.MouseButtonRelease:
+            self._panning = None
+            if event.button() == _Button.LeftButton:
+                toolbox.release()
+        elif self._panning is not None:
+            self._camera.pan(position - self._panning)
+            self._panning = position
+        elif toolbox.gesture:
+            toolbox.move(self._camera.point(position))
+        return True
+
+    def _select_on_click(self, event: QMouseEvent) -> None:
+        if event.type() == _Type.MouseButtonPress and event.button() == _Button.LeftButton:
+            self._pressed = event.position()
+        elif event.type() == _Type.MouseButtonRelease and self._pressed is not None:
+            pressed, self._pressed = self._pressed, None
+            if (event.position() - pressed).manhattanLength() < 4:
+                self._desk.review.select_at(self._camera.point(pressed))

@@ -1,0 +1,77 @@
+"""Asking what an annotation file is for, and which of its classes are tumour."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QInputDialog,
+    QLabel,
+    QListWidget,
+    QListWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_waveseg.annotations.formats import READ_SUFFIXES
+from napari_waveseg.annotations.labels import AmbiguousClassesError
+from napari_waveseg.viewer.state.desk import Desk
+
+AS_REFERENCE, AS_OUTLINES = "A reference to score against", "Outlines to correct"
+
+
+def choose_annotations(parent: QWidget, desk: Desk, purpose: str | None = None) -> None:
+    patterns = " ".join(f"*{suffix}" for suffix in READ_SUFFIXES)
+    folder = str(desk.current.slide.path.parent)
+    if path := QFileDialog.getOpenFileName(
+        parent, "Annotations", folder, f"Annotations and masks ({patterns})"
+    )[0]:
+        bring_in(parent, desk, Path(path), purpose)
+
+
+def bring_in(
+    parent: QWidget, desk: Desk, path: Path, purpose: str | None = None, classes: Sequence[str] = ()
+) -> None:
+    desk.current  # noqa: B018  # refuses when no slide is open
+    if (purpose := purpose or ask_purpose(parent)) is None:
+        return
+
+    def failed(error: BaseException) -> None:
+        if not isinstance(error, AmbiguousClassesError):
+            desk.fail(error)
+        elif chosen := ask_classes(parent, error.classes):
+            bring_in(parent, desk, path, purpose, chosen)
+
+    if purpose == AS_REFERENCE:
+        desk.metrics.change_reference(lambda scoring: scoring.use_file(path, classes), failed)
+    else:
+        desk.import_outlines(path, classes, failed)
+
+
+def ask_purpose(parent: QWidget) -> str | None:
+    purpose, agreed = QInputDialog.getItem(
+        parent, "Annotations", "Use the file as", [AS_REFERENCE, AS_OUTLINES], 0, False
+    )
+    return purpose if agreed else None
+
+
+def ask_classes(parent: QWidget, classes: Sequence[str]) -> list[str]:
+    dialog = QDialog(parent, windowTitle="Classes")
+    listing = QListWidget()
+    items = [QListWidgetItem(name, listing) for name in classes]
+    for item in items:
+        item.setCheckState(Qt.CheckState.Unchecked)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    layout = QVBoxLayout(dialog)
+    for widget in (QLabel("Which of these classes are tumour?"), listing, buttons):
+        layout.addWidget(widget)
+    chosen = (
+        [item.text() for item in items if item.checkState() == Qt.CheckState.Checked] if dialog.exec() else []
+    )
+    dialog.deleteLater()
+    return chosen

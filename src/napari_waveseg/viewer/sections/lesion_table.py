@@ -1,0 +1,70 @@
+"""The lesions as rows."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
+
+from napari_waveseg.measure.lesions import Lesion
+from napari_waveseg.viewer.sections.widgets import as_tip
+
+_Role = Qt.ItemDataRole
+_STATUSES = {"unreviewed": "open", "accepted": "✓", "rejected": "✗", "near miss": "near"}
+
+
+class Column(NamedTuple):
+    sort_key: str
+    title: str
+    tip: str
+    text: Callable[[Lesion], str]
+
+
+def _size(value: float) -> str:
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.3f}" if value >= 0.001 else "<.001"
+
+
+COLUMNS = (
+    Column("area", "mm²", "Lesion area, within its outer outline", lambda lesion: _size(lesion.area_mm2)),
+    Column("glands", "Gland", "Gland area in mm². Neither area is cellularity.", lambda lesion: _size(lesion.gland_area_mm2)),
+    Column("diameter", "⌀ mm", "Longest diameter", lambda lesion: f"{lesion.diameter_mm:.2f}"),
+    Column("probability", "Prob.", "Mean probability of the four bands", lambda lesion: "" if lesion.mean_probability is None else f"{lesion.mean_probability:.2f}"),
+    Column("class", "Class", "The class with the most area", lambda lesion: lesion.label),
+    Column("status", "Status", "open, ✓ accepted, ✗ rejected, or a near miss", lambda lesion: _STATUSES[lesion.status]),
+)  # fmt: skip
+
+
+class LesionTable(QAbstractTableModel):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.lesions: list[Lesion] = []
+
+    def show(self, lesions: list[Lesion]) -> None:
+        self.beginResetModel()
+        self.lesions = lesions
+        self.endResetModel()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.lesions)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(COLUMNS)
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        lesion = self.lesions[index.row()]
+        if role == _Role.ToolTipRole:
+            origin = {"model": "the model's", "corrected": "corrected by you", "user": "drawn by you"}[
+                lesion.source
+            ]
+            return as_tip(f"{lesion.label}, {lesion.status}, {origin}\n{lesion.note}".strip())
+        return COLUMNS[index.column()].text(lesion) if role == _Role.DisplayRole else None
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        return (
+            COLUMNS[section].title
+            if role == _Role.DisplayRole
+            else COLUMNS[section].tip
+            if role == _Role.ToolTipRole
+            else None
+        )

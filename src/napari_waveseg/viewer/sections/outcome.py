@@ -1,0 +1,89 @@
+"""The totals, the latest message, and the way in and out for annotations."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from qtpy.QtWidgets import QFileDialog
+
+from napari_waveseg.errors import ExportError
+from napari_waveseg.exports.formats import FORMATS, format_of
+from napari_waveseg.viewer.sections.widgets import Section, as_tip, text_label
+from napari_waveseg.viewer.state.desk import Desk
+
+_ERROR_STYLE = "border-left: 3px solid #d55e00; padding-left: 4px; font-weight: bold"
+_FILTERS = {
+    f"{form.title} ({' '.join('*' + suffix for suffix in form.suffixes)})": name
+    for name, form in FORMATS.items()
+}
+
+
+class OutcomeSection(Section):
+    def __init__(self, desk: Desk, choose_annotations: Callable[[], None]) -> None:
+        super().__init__(desk)
+        self.message, self.summary = text_label(), text_label()
+        self.column.addWidget(self.message)
+        self.column.addWidget(self.summary)
+        self.with_lesions = self.check_box(
+            "Lesion outlines", lambda _: None, "Also export each lesion's outer outline"
+        )
+        self.export = self.button(
+            "Export…", self.choose_export, "Outlines, a mask, measurements, maps or a report"
+        )
+        self.load = self.button("Import…", choose_annotations, "Outlines to correct, or to score against")
+        self.row(self.load, self.export, self.with_lesions)
+        desk.said.connect(self._show_message)
+        desk.result.regions_changed.connect(self._show_summary)
+        desk.run.changed.connect(self._show_summary)
+        self._show_message("", False)
+        self._show_summary()
+
+    def choose_export(self) -> None:
+        analysis = self.desk.current
+        analysis.require_finished()
+        suggested = f"{analysis.folder.parent / analysis.slide.stem}"
+        name, chosen = QFileDialog.getSaveFileName(self, "Export", suggested, ";;".join(_FILTERS))
+        if name:
+            path, format = _completed(Path(name), _FILTERS.get(chosen, "geojson"))
+            # The dialog has asked about replacing the name as typed, and no other.
+            self.desk.export(path, format, self.with_lesions.isChecked(), overwrite=path == Path(name))
+
+    def _show_message(self, text: str, is_error: bool) -> None:
+        self.message.setText(text)
+        self.message.setStyleSheet(_ERROR_STYLE if is_error else "")
+        self.message.setVisible(bool(text))
+
+    def _show_summary(self) -> None:
+        analysis, summary = self.desk.analysis, self.desk.result.summary
+        self.load.setEnabled(analysis is not None)
+        self.export.setEnabled(analysis is not None)
+        if analysis is None:
+            self.summary.setText("Open a slide, or drop one on the window.")
+            return
+        if self.desk.run.running:
+            text = "Hatched tissue has not been looked at yet."
+        elif analysis.slide.refusal:
+            text = f"For viewing only: {analysis.slide.refusal}."
+        elif analysis.pixel_size is None:
+            text = "The file states no usable pixel size: type it in above."
+        else:
+            text = (
+                ""
+                if summary is None
+                else str(summary)
+                if summary.status != "new" or summary.regions
+                else "Not segmented yet."
+            )
+        self.summary.setText(f"{analysis.slide.title}: {text.removesuffix('Synthetic slide.')}")
+        self.summary.setToolTip(
+            as_tip(f"Cyan outlines are the model's; yellow ones are yours.\nKept in {analysis.folder}")
+        )
+
+
+def _completed(path: Path, chosen: str) -> tuple[Path, str]:
+    """A typed ending wins over the dialog's file type, unless it suits that too."""
+    if chosen == "aperio" and path.suffix.lower() == ".xml":
+        return path, chosen
+    try:
+        return path, format_of(path)
+    except ExportError:
+        return path.with_name(path.name + FORMATS[chosen].suffixes[0]), chosen

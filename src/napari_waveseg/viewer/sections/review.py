@@ -1,0 +1,104 @@
+"""The table of lesions, and deciding on them."""
+
+from qtpy.QtWidgets import QHeaderView, QInputDialog, QLineEdit
+
+from napari_waveseg.annotations.region import TUMOUR
+from napari_waveseg.viewer import keys
+from napari_waveseg.viewer.sections.lesion_table import COLUMNS, LesionTable
+from napari_waveseg.viewer.sections.widgets import Section, plain_table
+from napari_waveseg.viewer.state.desk import Desk
+
+_EDIT_CLASSES = "Edit the classes…"
+
+
+class ReviewSection(Section):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        review = desk.review
+        doubt = (
+            "Order by how much the bands disagree and how near the threshold they are, and list near misses"
+        )
+        self.doubtful = self.check_box("Most doubtful first", review.set_doubtful_first, doubt)
+        self.reviewed = self.check_box(
+            "Slide reviewed", self._set_reviewed, "Keep all the outlines as they are, until unticked"
+        )
+        self.row(self.doubtful, self.reviewed)
+        self.table, self._model = plain_table(), LesionTable(self)
+        self.table.setModel(self._model)
+        header = self.table.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        header.sectionClicked.connect(lambda column: review.sort_by(COLUMNS[column].sort_key))
+        self.table.clicked.connect(lambda index: review.select(self._model.lesions[index.row()]))
+        self.column.addWidget(self.table, 1)
+        self.accept = self.button(
+            "Accept", review.accept, keys.hint("Freeze this lesion as it is, and go on", keys.ACCEPT)
+        )
+        self.reject = self.button(
+            "Reject", review.reject, keys.hint("Remove this lesion for good, and go on", keys.REJECT)
+        )
+        self.row(
+            self.button("Previous", lambda: review.step(-1), keys.hint("The previous lesion", keys.PREVIOUS)),
+            self.button("Next", review.step, keys.hint("The next lesion", keys.NEXT)),
+            self.accept,
+            self.reject,
+        )
+        self.label = self.choice([], self._classify, "The selected lesion's class")
+        self.note = QLineEdit(placeholderText="Note")
+        self.note.editingFinished.connect(self.guarded(self._write_note))
+        self.row(self.label, self.note)
+        review.listed.connect(self._show_list)
+        review.selected.connect(self._show_selection)
+        review.leaving.connect(self.guarded(self._write_note))
+        desk.result.regions_changed.connect(self._show_reviewed)
+        self._show_selection()
+
+    def _set_reviewed(self, reviewed: bool) -> None:
+        try:
+            self._write_note()
+            self.desk.review.set_reviewed(reviewed)
+        finally:
+            self._show_reviewed()
+
+    def _classify(self, label: str) -> None:
+        if label != _EDIT_CLASSES:
+            self.desk.review.classify(label)
+            return
+        analysis = self.desk.current
+        text, agreed = QInputDialog.getMultiLineText(
+            self, "Classes", "One class a line", "\n".join(analysis.record.classes)
+        )
+        if agreed:
+            analysis.update(classes=tuple(dict.fromkeys(filter(None, map(str.strip, text.splitlines())))))
+        self._show_selection()
+
+    def _write_note(self) -> None:
+        if self.note.isModified():
+            self.desk.review.note(self.note.text())
+            self.note.setModified(False)
+            self.note.clearFocus()
+
+    def _show_list(self) -> None:
+        self._model.show(list(self.desk.review.lesions))
+
+    def _show_reviewed(self) -> None:
+        self.reviewed.setChecked(bool(self.desk.analysis and self.desk.analysis.corrections.reviewed))
+
+    def _show_selection(self) -> None:
+        lesion, analysis = self.desk.review.current, self.desk.analysis
+        self.setEnabled(analysis is not None)
+        for widget in (self.accept, self.reject):
+            widget.setEnabled(lesion is not None)
+        for widget in (self.label, self.note):
+            widget.setEnabled(lesion is not None and lesion.counts)
+        if lesion in self._model.lesions:
+            self.table.selectRow(self._model.lesions.index(lesion))
+        else:
+            self.table.clearSelection()
+        label = lesion.label if lesion else TUMOUR
+        self.label.clear()
+        self.label.addItems(
+            dict.fromkeys([TUMOUR, *(analysis.record.classes if analysis else ()), label, _EDIT_CLASSES])
+        )
+        self.label.setCurrentText(label)
+        if not self.note.isModified():
+            self.note.setText(lesion.note if lesion else "")

@@ -1,0 +1,135 @@
+"""Opening a slide and running a model."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from qtpy.QtWidgets import QFileDialog, QLineEdit, QMenu, QProgressBar
+
+from napari_waveseg.errors import SettingsError
+from napari_waveseg.models.model import SUFFIX, bundled_models
+from napari_waveseg.models.runtimes import likely_gpu
+from napari_waveseg.slides.readers import SLIDE_SUFFIXES
+from napari_waveseg.viewer.sections.widgets import Section, as_tip, text_label
+from napari_waveseg.viewer.state.desk import Desk
+
+_OTHER_MODEL = "Other…"
+
+
+class SlideSection(Section):
+    def __init__(self, desk: Desk, open_path: Callable[[Path], None], use_layer: Callable[[], None]) -> None:
+        super().__init__(desk)
+        self._open_path = open_path
+        self.open = self.button("Open…", self._choose_file, "Open a slide, or a manifest as a worklist")
+        more = self.button("More", lambda: None)
+        more.setMenu(menu := QMenu(more))
+        menu.addAction(
+            "Open a folder (worklist, DICOM, OME-Zarr or analysis)…",
+            self.guarded(lambda *_: self._choose_folder()),
+        )
+        menu.addAction("Use the selected RGB layer", self.guarded(lambda *_: use_layer()))
+        self.mpp = QLineEdit(
+            placeholderText="unknown", toolTip="The slide's pixel size: about 0.5 at 20×, 0.25 at 40×"
+        )
+        self.mpp.editingFinished.connect(self.guarded(self._set_pixel_size))
+        self.row(self.open, more, self.mpp, "µm/px")
+        self.model = self.choice([*bundled_models(), _OTHER_MODEL], self._choose_model)
+        self.device = self.choice(filter(None, ("auto", "cpu", likely_gpu())), self._choose_device)
+        self.row("Model", self.model, "Device", self.device)
+        self.scope = text_label()
+        self.column.addWidget(self.scope)
+        self.segment = self.button(
+            "Segment", self._start, "Outline the tumour, starting with what is in view"
+        )
+        self.cancel = self.button("Cancel", desk.run.pause, "Stop; Segment goes on from there")
+        self.progress = QProgressBar(maximum=1000)
+        self.row(self.segment, self.cancel, self.progress).layout().setStretch(2, 3)
+        desk.opened.connect(self._show_slide)
+        desk.calibrated.connect(self._show_slide)
+        desk.run.changed.connect(self._show_run)
+        desk.result.maps_changed.connect(self._show_run)
+        self._show_slide()
+
+    def _choose_file(self) -> None:
+        patterns = " ".join(f"*{suffix}" for suffix in (*SLIDE_SUFFIXES, ".csv"))
+        if path := QFileDialog.getOpenFileName(
+            self, "Open a slide", "", f"Slides and manifests ({patterns});;All files (*)"
+        )[0]:
+            self._open_path(Path(path))
+
+    def _choose_folder(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "Open a folder"):
+            self._open_path(Path(path))
+
+    def _choose_model(self, name: str) -> None:
+        if name == _OTHER_MODEL:
+            name = QFileDialog.getOpenFileName(
+                self, "Open a model", "", f"Models (*{SUFFIX});;All files (*)"
+            )[0]
+        else:
+            name = self.model.currentData() or name
+        if name:
+            self.desk.run.choose_model(name)
+        self._show_run()
+
+    def _choose_device(self, device: str) -> None:
+        self.desk.run.device = device
+
+    def _start(self) -> None:
+        self._set_pixel_size()
+        if self.desk.current.pixel_size is None:
+            self.mpp.setFocus()
+        self.desk.run.start()
+
+    def _set_pixel_size(self) -> None:
+        if self.mpp.isModified() and self.desk.analysis:
+            text = self.mpp.text().strip()
+            self._show_slide()
+            self.mpp.clearFocus()
+            try:
+                mpp = float(text.replace(",", "."))
+            except ValueError:
+                raise SettingsError(
+                    f"The pixel size must be a number of µm, such as 0.5, but is {text!r}."
+                ) from None
+            self.desk.say()
+            self.desk.set_pixel_size(mpp)
+
+    def _show_slide(self) -> None:
+        analysis = self.desk.analysis
+        size = analysis.pixel_size if analysis else None
+        self.mpp.setText(f"{size.mean:.4g}" if size else "")
+        self.mpp.setEnabled(analysis is not None)
+        self._show_run()
+
+    def _show_run(self) -> None:
+        run, analysis = self.desk.run, self.desk.analysis
+        self._show_model()
+        self.segment.setEnabled(analysis is not None and not run.running)
+        self.cancel.setEnabled(run.running)
+        self.model.setEnabled(not run.running)
+        self.device.setEnabled(not run.running)
+        left = run.progress and run.progress.seconds_left
+        self.progress.setValue(round(1000 * run.progress.share) if run.progress else 0)
+        self.progress.setFormat(
+            f"%p%, {_duration(left)} left" if left else "Starting…" if run.running else ""
+        )
+
+    def _show_model(self) -> None:
+        run, analysis = self.desk.run, self.desk.analysis
+        if run.model_source in bundled_models():
+            self.model.setCurrentText(run.model_source)
+        else:
+            if self.model.findData(run.model_source) < 0:
+                self.model.insertItem(self.model.count() - 1, Path(run.model_source).name, run.model_source)
+            self.model.setCurrentIndex(self.model.findData(run.model_source))
+        shown = analysis.record.model if analysis and self.desk.result.pyramid else None
+        if info := shown or run.model:
+            other = shown and run.model and shown.digest != run.model.digest
+            lead = f"Shown: model {info.card.name}, for" if other else "Looks for"
+            self.scope.setText(f"{lead} {info.card.scope}. Research use only.")
+            unsought = [f"Not looked for: {info.card.not_looked_for}."] if info.card.not_looked_for else []
+            self.scope.setToolTip(as_tip("\n".join([*unsought, info.card.terms, *info.card.limits])))
+
+
+def _duration(seconds: float) -> str:
+    return f"{max(1, round(seconds))} s" if seconds < 90 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,106 @@
+"""Small building blocks. None takes the keyboard from the canvas unless it is typed in."""
+
+import html
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QCheckBox,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QTableView,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_waveseg.viewer.state.desk import Desk
+
+NO_FOCUS = Qt.FocusPolicy.NoFocus
+
+
+class Section(QWidget):
+    """A column of rows, whose actions report their errors through the desk."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.column.setSpacing(4)
+
+    def row(self, *items: QWidget | str) -> QWidget:
+        """Text becomes a label of its own width; the widgets share the rest."""
+        holder = QWidget()
+        layout = QHBoxLayout(holder)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        for item in items:
+            layout.addWidget(
+                QLabel(item) if isinstance(item, str) else item, 0 if isinstance(item, str) else 1
+            )
+        self.column.addWidget(holder)
+        return holder
+
+    def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
+        def attempt(*arguments: Any) -> None:
+            with self.desk.attempt():
+                action(*arguments)
+
+        return attempt
+
+    def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+        button = QPushButton(text, toolTip=tip, focusPolicy=NO_FOCUS)
+        button.clicked.connect(self.guarded(lambda *checked: action()))
+        return button
+
+    def check_box(self, text: str, action: Callable[[bool], object], tip: str = "") -> QCheckBox:
+        box = QCheckBox(text, toolTip=tip, focusPolicy=NO_FOCUS)
+        box.clicked.connect(self.guarded(lambda *checked: action(box.isChecked())))
+        return box
+
+    def choice(self, items: Iterable[str], action: Callable[[str], object], tip: str = "") -> QComboBox:
+        box = _Choice(toolTip=tip, focusPolicy=NO_FOCUS, minimumContentsLength=4)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.addItems(items)
+        box.textActivated.connect(self.guarded(action))
+        return box
+
+
+class _Choice(QComboBox):
+    def wheelEvent(self, event: Any) -> None:
+        """Scrolling the panel must not change a setting."""
+        event.ignore()
+
+
+def text_label() -> QLabel:
+    """Shows any text as it is, and never widens the panel."""
+    label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    policy = label.sizePolicy()
+    policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
+    label.setSizePolicy(policy)
+    return label
+
+
+def as_tip(text: str) -> str:
+    """Qt would read markup in a tooltip."""
+    return f"<qt>{html.escape(text)}</qt>".replace("\n", "<br>") if text else ""
+
+
+def plain_table() -> QTableView:
+    table = QTableView(focusPolicy=NO_FOCUS, wordWrap=False, showGrid=False)
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+    table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(20)
+    table.horizontalHeader().setMinimumSectionSize(24)
+    table.horizontalHeader().setHighlightSections(False)
+    table.setMinimumHeight(110)
+    table.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+    return table

@@ -1,0 +1,46 @@
+"""The slides to work through."""
+
+from pathlib import Path
+
+from qtpy.QtGui import QStandardItem, QStandardItemModel
+from qtpy.QtWidgets import QFileDialog, QHeaderView
+
+from napari_waveseg.viewer import keys
+from napari_waveseg.viewer.sections.widgets import Section, plain_table
+from napari_waveseg.viewer.state.desk import Desk
+
+
+class WorklistSection(Section):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.row(
+            self.button("Folder…", self._choose_folder),
+            self.button("Manifest…", self._choose_manifest),
+            self.button("Next slide", desk.worklist.next, keys.hint("Open the next slide", keys.NEXT_SLIDE)),
+        )
+        self.table, self._model = plain_table(), QStandardItemModel(0, 2, self)
+        self._model.setHorizontalHeaderLabels(["Slide", "Status"])
+        self.table.setModel(self._model)
+        self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.table.clicked.connect(self.guarded(lambda index: desk.worklist.go_to(index.row())))
+        self.column.addWidget(self.table, 1)
+        desk.worklist.listed.connect(self._show_list)
+        desk.worklist.changed.connect(self._show_row)
+
+    def _choose_folder(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "A folder of slides"):
+            self.desk.worklist.open(Path(path))
+
+    def _choose_manifest(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "A manifest", "", "Manifests (*.csv *.tsv *.txt)")[0]:
+            self.desk.worklist.open(Path(path))
+
+    def _show_list(self) -> None:
+        self._model.setRowCount(0)
+        for case in self.desk.worklist.cases:
+            self._model.appendRow([QStandardItem(case.slide.name), QStandardItem()])
+
+    def _show_row(self, row: int) -> None:
+        self._model.item(row, 1).setText(self.desk.worklist.statuses[row])
+        if row == self.desk.worklist.place:
+            self.table.selectRow(row)

@@ -1,0 +1,1 @@
+"""What the viewer shows and does, without Qt. Signals fire on the GUI thread."""

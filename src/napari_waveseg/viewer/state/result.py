@@ -1,0 +1,122 @@
+"""The live result: the sliders' settings, the maps at any zoom, and the outlines."""
+
+from typing import TYPE_CHECKING
+
+from psygnal import Signal
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.analysis.summary import Summary, summarise
+from napari_waveseg.annotations.corrected import Corrected
+from napari_waveseg.annotations.region_set import RegionSet
+from napari_waveseg.errors import AnalysisError
+from napari_waveseg.maps.pyramid import MapPyramid
+from napari_waveseg.wavelet.fusion import Fusion
+
+if TYPE_CHECKING:
+    from napari_waveseg.viewer.state.desk import Desk
+
+
+class Result:
+    maps_changed = Signal()
+    fusion_changed = Signal()
+    regions_changed = Signal()
+
+    def __init__(self, desk: "Desk") -> None:
+        self._desk, self._loading, self._tracing = desk, desk.lane(), desk.lane()
+        self._clear()
+        desk.opened.connect(self.load)
+
+    def _clear(self) -> None:
+        self.fusion = self._desk.analysis.fusion if self._desk.analysis else Fusion()
+        self.pyramid: MapPyramid | None = None
+        self.regions = self.model_regions = RegionSet()
+        self.summary: Summary | None = None
+        self.traced_fusion: Fusion | None = None
+        self._corrected, self._traced_version = Corrected([]), -1
+
+    @property
+    def previewing(self) -> bool:
+        """Whether the traced regions lag behind the sliders or the maps, so that the pyramid stands in."""
+        analysis = self._desk.analysis
+        if analysis is None or self.pyramid is None or analysis.corrections.reviewed:
+            return False
+        return (self.traced_fusion, self._traced_version) != (self.fusion, self.pyramid.maps.version)
+
+    def settled_regions(self) -> RegionSet:
+        """For an action on the regions that the user sees."""
+        if self.previewing or self._loading.busy:
+            raise AnalysisError("The outlines are still being drawn: try again when they have settled.")
+        return self.regions
+
+    def load(self) -> None:
+        """Takes up the analysis's stored maps and settings."""
+        self._loading.drop()
+        self._tracing.drop()
+        self._clear()
+        for signal in (self.fusion_changed, self.maps_changed, self.regions_changed):
+            signal.emit()
+        if analysis := self._desk.analysis:
+            self._loading.submit(lambda: _pyramid_of(analysis), self._loaded)
+
+    def _loaded(self, pyramid: MapPyramid | None) -> None:
+        self.show(pyramid)
+        self.retrace()
+
+    def show(self, pyramid: MapPyramid | None) -> None:
+        """Shows more of these maps, or other maps with their own settings."""
+        if pyramid is not self.pyramid:
+            self._loading.drop()
+            self.pyramid, self.traced_fusion = pyramid, None
+            self.preview(self._desk.current.fusion)
+        self.maps_changed.emit()
+
+    def preview(self, fusion: Fusion) -> None:
+        if fusion != self.fusion:
+            self.fusion = fusion
+            self.fusion_changed.emit()
+
+    def commit(self) -> None:
+        """Stores the previewed settings, and traces them."""
+        if (analysis := self._desk.analysis) and analysis.fusion != self.fusion and self.pyramid:
+            analysis.fusion = self.fusion
+            self.retrace()
+
+    def apply(self, fusion: Fusion) -> None:
+        self.preview(fusion)
+        self.commit()
+
+    def set_sizes(self, **sizes: float) -> None:
+        self._desk.current.set_sizes(**sizes)
+        self.retrace()
+
+    def retrace(self) -> None:
+        analysis = self._desk.current
+        if self._desk.run.running and self.pyramid:
+            return
+
+        def trace() -> tuple[Corrected, Fusion, int]:
+            fusion, version = analysis.fusion, analysis.maps.version if analysis.maps else -1
+            corrected = analysis.traced()
+            corrected.follow(analysis.corrections.log.edits)
+            return corrected, fusion, version
+
+        self._tracing.submit(trace, self._traced)
+
+    def _traced(self, traced: tuple[Corrected, Fusion, int]) -> None:
+        self._corrected, self.traced_fusion, self._traced_version = traced
+        self.model_regions = RegionSet(self._corrected.model_regions)
+        self.edited()
+
+    def edited(self) -> None:
+        analysis = self._desk.current
+        self.regions = self._corrected.follow(analysis.corrections.log.edits)
+        self.summary = summarise(analysis, self.regions.all())
+        self.regions_changed.emit()
+
+
+def _pyramid_of(analysis: Analysis) -> MapPyramid | None:
+    if analysis.maps is None:
+        return None
+    pyramid = MapPyramid(analysis.maps)
+    pyramid.catch_up()
+    return pyramid
