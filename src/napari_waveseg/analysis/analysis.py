@@ -117,8 +117,16 @@ class Analysis:
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files and folders that no export may touch."""
-        recorded = (self.record.slide.path, self.folder.parent / self.name, *self.record.inputs)
-        return (self.folder, *(self._slide.files if self._slide else ()), *map(Path, filter(None, recorded)))
+        recorded: tuple[StrPath, ...] = (
+            self.record.slide.path,
+            self.folder.parent / self.name,
+            *self.record.inputs,
+        )
+        return (
+            self.folder,
+            *(self._slide.files if self._slide else ()),
+            *(Path(path) for path in recorded if path),
+        )
 
     def read_annotations(self, path: StrPath) -> Annotations:
         """A file's outlines, cut to the slide. The file counts as an input from then on."""
@@ -192,7 +200,8 @@ class Analysis:
             maps = self.maps
             share = maps.area(Status.PENDING) / maps.tissue_in_chunk.sum() if maps else 1
             raise AnalysisError(
-                f"{self.name} is not fully segmented ({max(share, 0.01):.0%} of its tissue is pending): segment it to finish."
+                f"{self.name} is not fully segmented ({max(share, 0.01):.0%} of its tissue is pending): "
+                "segment it to finish."
             )
 
     def traced(self) -> Corrected:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.analysis.edit_log import EditLog
 from napari_waveseg.analysis.review import near_miss
@@ -45,7 +46,7 @@ def _as_it_stands(choice: Choice, among: RegionSet) -> list[Region]:
     return list(dict.fromkeys(found))
 
 
-def _area_of(regions: Sequence[Region]) -> shapely.Geometry:
+def _area_of(regions: Sequence[Region]) -> BaseGeometry:
     return shapely.disjoint_subset_union_all([region.polygon for region in regions])
 
 
@@ -73,7 +74,7 @@ def _without_overlaps(regions: Sequence[Region]) -> list[Region]:
 
 
 class Corrections:
-    """Geometry is in level-0 pixels. Methods that take `among` act on those regions instead of tracing afresh."""
+    """Geometry is in level-0 pixels. Given `among`, a method acts on those regions and traces none."""
 
     def __init__(self, analysis: "Analysis", log: EditLog) -> None:
         self._analysis, self.log = analysis, log
@@ -82,11 +83,11 @@ class Corrections:
     def reviewed(self) -> bool:
         return standing(self.log.edits)[0] is not None
 
-    def add(self, geometry: shapely.Geometry, label: str = "") -> None:
+    def add(self, geometry: BaseGeometry, label: str = "") -> None:
         """Marks an area as tumour. Without a class, it takes that of the region that it touches."""
         self._paint("add", geometry, label)
 
-    def erase(self, geometry: shapely.Geometry) -> None:
+    def erase(self, geometry: BaseGeometry) -> None:
         self._paint("erase", geometry)
 
     def wand(self, point: Point, step: float = 4, tolerance: float = TOLERANCE, label: str = "") -> None:
@@ -106,7 +107,7 @@ class Corrections:
         return True
 
     def accept(self, choice: Choice, among: RegionSet | None = None) -> None:
-        """Freezes regions as they are, with their surroundings. A near miss or a rejected lesion is brought in."""
+        """Freezes regions with their surroundings. A near miss or a rejected lesion is brought in."""
         self._freeze("accept", choice, among)
 
     def reject(self, choice: Choice, among: RegionSet | None = None) -> None:
@@ -120,7 +121,7 @@ class Corrections:
         self._tag("note", choice, text)
 
     def import_file(self, path: StrPath, tumour_classes: Sequence[str] = ()) -> str:
-        """Lays a file's tumour outlines over the model's, as one edit. Returns what was left out, in words."""
+        """Lays a file's tumour outlines over the model's, as one edit. Says what was left out."""
         name, annotations = Path(path).name, self._analysis.read_annotations(path)
         regions = tumour_regions(annotations, tumour_classes, name)
         if not regions:
@@ -152,13 +153,13 @@ class Corrections:
     def redo(self) -> Edit | None:
         return self.log.redo()
 
-    def decided_area(self, edits: Sequence[Edit] | None = None) -> shapely.Geometry:
+    def decided_area(self, edits: Sequence[Edit] | None = None) -> BaseGeometry:
         """Where the user, and not the model, has the last word."""
         review, acting = standing(list(self.log.edits if edits is None else edits))
         frame = self._analysis.frame
         if review:
             return frame
-        return shapely.union_all(polygons_of([edit.zone for edit in acting if edit.decides])) & frame
+        return shapely.union_all([edit.zone for edit in acting if edit.decides]) & frame
 
     def rejected(self, among: RegionSet) -> list[Region]:
         """Regions that were rejected and have not been drawn or accepted again."""
@@ -168,7 +169,7 @@ class Corrections:
                 found.swap(found.overlapping(region.polygon), [region])
         return [region for region in found.all() if not among.overlapping(region.polygon)]
 
-    def _paint(self, kind: Kind, geometry: shapely.Geometry, label: str = "") -> None:
+    def _paint(self, kind: Kind, geometry: BaseGeometry, label: str = "") -> None:
         valid = shapely.make_valid(geometry, method="structure", keep_collapsed=False)
         if polygons := polygons_of(shapely.intersection(valid, self._analysis.frame, grid_size=0.01)):
             zone = shapely.MultiPolygon(polygons) if len(polygons) > 1 else polygons[0]
@@ -180,7 +181,7 @@ class Corrections:
             kept = [replace(region, status="accepted") for region in regions] if kind == "accept" else regions
             self._append(Edit(kind, self._surroundings(regions, among), tuple(kept)))
 
-    def _surroundings(self, regions: list[Region], among: RegionSet) -> shapely.Geometry:
+    def _surroundings(self, regions: list[Region], among: RegionSet) -> BaseGeometry:
         analysis = self._analysis
         if analysis.pixel_size is None:
             return _area_of(regions)

@@ -12,7 +12,8 @@ from napari_waveseg.database import Database
 from napari_waveseg.errors import AnalysisError
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS edits (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, undone INTEGER, kind TEXT, text TEXT, zone BLOB, polygons BLOB, tags TEXT)"""
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    undone INTEGER, kind TEXT, text TEXT, zone BLOB, polygons BLOB, tags TEXT)"""
 
 
 class EditLog:

@@ -28,7 +28,7 @@ def near_miss(fusion: Fusion) -> Fusion:
 
 @dataclass(frozen=True)
 class _Review:
-    """What need not be worked out again after an edit. It holds for one state of the maps and the settings."""
+    """What need not be worked out again after an edit. It holds for one state of maps and settings."""
 
     finder: LesionFinder
     maps_version: int

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.analysis.folder import Folder
 from napari_waveseg.annotations.edits import Edit
@@ -46,7 +47,7 @@ class Scoring:
         return describe_skipped(annotations)
 
     def use_corrections(self, extent: Extent = "reviewed") -> None:
-        """Takes the outlines as they are now. The model's unreviewed ones are no reference, so none may be in it."""
+        """Takes the outlines as they are now. None in the extent may be the model's and unreviewed."""
         self._analysis.require_finished()
         area = self._area(extent)
         regions = self._analysis.region_set().overlapping(area)
@@ -125,7 +126,7 @@ class Scoring:
             raise AnalysisError(f"{self._analysis.name} has no reference.")
         return self.reference
 
-    def _area(self, extent: Extent) -> shapely.Geometry:
+    def _area(self, extent: Extent) -> BaseGeometry:
         frame = self._analysis.frame
         if extent == "reviewed":
             area = self._analysis.corrections.decided_area()

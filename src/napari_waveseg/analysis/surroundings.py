@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.morphology import adjoining, distance_to, filled, grown, marked
 from napari_waveseg.annotations.raster import rasterise
@@ -29,8 +30,8 @@ def surroundings(
     size: PixelSize,
     maps: Maps | None,
     near_miss: Fusion,
-    frozen: Sequence[shapely.Geometry],
-) -> shapely.Geometry:
+    frozen: Sequence[BaseGeometry],
+) -> BaseGeometry:
     """Everywhere that the regions could grow under other settings, up to halfway to their neighbours.
 
     That is a fixed margin, and beyond it the faint probability that adjoins them. A separate focus that
@@ -39,7 +40,9 @@ def surroundings(
     """
     polygons = [region.polygon for region in chosen]
     cell = maps.grid.scale if maps else (_CELL_UM / size.x, _CELL_UM / size.y)
-    cells = Box.around(shapely.total_bounds(polygons), cell).grow(round(REACH_UM / (cell[0] * size.x)) + 2)
+    cells = Box.around(shapely.total_bounds(polygons).tolist(), cell).grow(
+        round(REACH_UM / (cell[0] * size.x)) + 2
+    )
     step = 1 + max(cells.shape) // _LARGEST_RASTER
     box, scale = cells.over(step), (cell[0] * step, cell[1] * step)
     own = set(chosen)
@@ -54,14 +57,12 @@ def surroundings(
     nearby = np.array(frozen, object)[
         boxes_meeting(shapely.bounds(frozen).reshape(-1, 4).T, box.bounds(scale))
     ]
-    rivals &= ~grown(rasterise(polygons_of(nearby), box, scale), 1)
+    rivals &= ~grown(rasterise(shapely.get_parts(nearby), box, scale), 1)
     zone &= from_own <= distance_to(rivals) * scale[0] * size.x
-    return _exact(trace_mask(zone, box, scale), polygons, others)
+    return _exact(shapely.MultiPolygon(polygons_of(trace_mask(zone, box, scale))), polygons, others)
 
 
-def _exact(
-    rough: shapely.Geometry, own: list[shapely.Polygon], others: list[shapely.Polygon]
-) -> shapely.Geometry:
+def _exact(rough: BaseGeometry, own: list[shapely.Polygon], others: list[shapely.Polygon]) -> BaseGeometry:
     """The raster is coarse, so make sure of the regions themselves and of their neighbours."""
     inside, outside = np.array(own, object), np.array(others, object)
     index = prepared(rough)

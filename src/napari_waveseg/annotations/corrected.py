@@ -26,6 +26,8 @@ class Corrected:
         self.model_regions = model_regions
         self._lock = threading.Lock()
         self._review: tuple[Edit, RegionSet] | None = None
+        self._regions: RegionSet
+        self._applied: list[Edit]
         self._start_again()
 
     def follow(self, edits: list[Edit]) -> RegionSet:
@@ -47,7 +49,7 @@ class Corrected:
 
     def _start_again(self) -> None:
         self._regions = RegionSet(self.model_regions)
-        self._applied: list[Edit] = []
+        self._applied = []
         self._changes: deque[_Change] = deque(maxlen=_QUICK_UNDOS)
 
     def _move_to(self, edits: list[Edit]) -> None:

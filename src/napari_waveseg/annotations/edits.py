@@ -4,13 +4,14 @@ An edit is anchored to geometry, never to a region's number, so it means the sam
 regions have moved, split or merged.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.marks import is_unreviewed
 from napari_waveseg.annotations.region import TUMOUR, Region, Source, Status, polygons_of
@@ -24,7 +25,7 @@ _RIM = 0.4
 @dataclass(frozen=True, eq=False)
 class Edit:
     kind: Kind
-    zone: shapely.Geometry = field(default_factory=shapely.Polygon)
+    zone: BaseGeometry = field(default_factory=shapely.Polygon)
     """Where it acts."""
     regions: tuple[Region, ...] = ()
     """What was accepted, rejected, imported or reviewed, as it stood then."""
@@ -40,25 +41,17 @@ class Edit:
         """What takes the place of the regions that meet the zone."""
         return _OUTCOMES[self.kind](self, touched)
 
-    def acts_locally(self, parts: Iterable[Region], outcome: list[Region]) -> bool:
-        """Whether `outcome` holds if `parts` are only pieces of larger regions, whose rest it leaves as it is."""
-        if self.kind == "add":
-            return bool(outcome) and all(marks_of(part) == marks_of(outcome[0]) for part in parts)
-        return self.decides
-
 
 def marks_of(region: Region) -> tuple[str, str, Source, Status]:
     return region.label, region.note, region.source, region.status
 
 
-def _pieces(
-    geometry: shapely.Geometry, label: str, note: str, source: Source, status: Status
-) -> list[Region]:
+def _pieces(geometry: BaseGeometry, label: str, note: str, source: Source, status: Status) -> list[Region]:
     polygons = [geometry] if isinstance(geometry, shapely.Polygon) else polygons_of(geometry)
     return [Region(polygon, label, note, source, status) for polygon in polygons if polygon.area > SLIVER]
 
 
-def _cut(regions: Iterable[Region], zone: shapely.Geometry) -> list[Region]:
+def _cut(regions: Iterable[Region], zone: BaseGeometry) -> list[Region]:
     left = []
     for region in regions:
         rest = shapely.difference(region.polygon, zone)
@@ -69,12 +62,12 @@ def _cut(regions: Iterable[Region], zone: shapely.Geometry) -> list[Region]:
     return left
 
 
-def _class_under(zone: shapely.Geometry, touched: list[Region]) -> str:
+def _class_under(zone: BaseGeometry, touched: list[Region]) -> str:
     """Of the classes that the user has given, the one that a stroke covers most of."""
     classed = [region for region in touched if region.label != TUMOUR]
     if len({region.label for region in classed}) < 2:
         return classed[0].label if classed else TUMOUR
-    areas: Counter[str] = Counter()
+    areas: dict[str, float] = defaultdict(float)
     for region in classed:
         areas[region.label] += (region.polygon & zone).area
     return max(sorted(areas), key=areas.__getitem__)
@@ -119,7 +112,7 @@ def _import(edit: Edit, touched: list[Region]) -> list[Region]:
     return [*kept, *edit.regions]
 
 
-def _is_rim(polygon: shapely.Polygon, zone: shapely.Geometry) -> bool:
+def _is_rim(polygon: shapely.Polygon, zone: BaseGeometry) -> bool:
     against = 0.0
     for ring in map(shapely.get_coordinates, shapely.get_rings(polygon)):
         shared = shapely.dwithin(zone, shapely.points((ring[1:] + ring[:-1]) / 2), 1e-4)

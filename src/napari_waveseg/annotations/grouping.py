@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.morphology import distance_to, filled, marked
 from napari_waveseg.annotations.region import polygons_of
@@ -32,9 +33,10 @@ def chains(polygons: Sequence[shapely.Polygon], distance: float, size: PixelSize
     # One corner of each settles most links cheaply: two in the same or in nearby squares need no measuring.
     squares = corners // max(distance / 1.5, 1e-6)
     _, leaders, square_of = np.unique(squares, axis=0, return_index=True, return_inverse=True)
-    points = shapely.points(corners[leaders])
+    points = np.asarray(shapely.points(corners[leaders]))
     chain_of = _joined(len(points), shapely.STRtree(points).query(points, "dwithin", distance))[square_of]
-    bunches = shapely.multipolygons(shapes[np.argsort(square_of, kind="stable")], indices=np.sort(square_of))
+    by_square = np.argsort(square_of, kind="stable")
+    bunches = np.asarray(shapely.multipolygons(shapes[by_square], indices=square_of[by_square]))
     reach = shapely.box(*(shapely.bounds(bunches) + distance * np.array([-1, -1, 1, 1])).T)
     pairs = shapely.STRtree(bunches).query(reach)
     chained = chain_of[leaders][pairs]
@@ -57,7 +59,7 @@ def _joined(count: int, links: Array) -> Array:
 
 def outline_around(polygons: Sequence[shapely.Polygon], distance: float, size: PixelSize) -> shapely.Polygon:
     """One polygon without holes around a chain: it spans the gaps that are narrower than `distance` µm."""
-    solids = shapely.polygons(shapely.get_exterior_ring(polygons))
+    solids = np.asarray(shapely.polygons(shapely.get_exterior_ring(polygons)))
     if len(solids) == 1:
         return solids[0]
     members = in_microns(solids, size)
@@ -71,19 +73,19 @@ def outline_around(polygons: Sequence[shapely.Polygon], distance: float, size: P
     return outline if outline.is_valid else _solid_parts(outline.buffer(0.01))[0]
 
 
-def _solid_parts(geometry: shapely.Geometry) -> list[shapely.Polygon]:
+def _solid_parts(geometry: BaseGeometry) -> list[shapely.Polygon]:
     return [shapely.Polygon(part.exterior) for part in polygons_of(geometry)]
 
 
-def _closing(members: Array, radius: float) -> shapely.Geometry:
-    """What a disc that rolls around the members cannot reach. On a raster, since buffering them all is slow."""
+def _closing(members: Array, radius: float) -> shapely.MultiPolygon:
+    """What a disc that rolls around the members cannot reach. A raster is quicker than buffers."""
     bounds = shapely.total_bounds(members)
     pixel = (max(bounds[2:] - bounds[:2]) + 2 * radius) / _RASTER
     scale = (max(pixel, radius / _FINEST),) * 2
-    box = Box.around(bounds, scale).grow(math.ceil(radius / scale[0]) + 2)
+    box = Box.around(bounds.tolist(), scale).grow(math.ceil(radius / scale[0]) + 2)
     cloud = distance_to(marked(members, box, scale)) <= radius / scale[0]
     closed = distance_to(~filled(cloud)) > radius / scale[0] + _INSET
-    return trace_mask(closed, box, scale)
+    return shapely.MultiPolygon(polygons_of(trace_mask(closed, box, scale)))
 
 
 def _bridges(parts: list[shapely.Polygon], distance: float) -> list[shapely.Polygon]:

@@ -37,4 +37,4 @@ def filled(mask: Array) -> Array:
 def adjoining(seeds: Array, area: Array) -> Array:
     """The seeds, and the parts of the area that are connected to them."""
     count, parts = cv2.connectedComponents((seeds | area).view(np.uint8))
-    return (np.bincount(parts[seeds], minlength=count) > 0)[parts]
+    return (np.bincount(parts[seeds], minlength=count) > 0)[parts.astype(np.intp)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.arrays import Array
@@ -13,7 +14,7 @@ SLIVER = 0.01
 """In px²: what is left when two edges all but coincide."""
 
 
-def prepared(geometry: shapely.Geometry) -> shapely.Geometry:
+def prepared(geometry: BaseGeometry) -> BaseGeometry:
     """A copy that is quick to test against. GEOS builds its index lazily, so threads must not share one."""
     copy = shapely.force_2d(geometry)
     shapely.prepare(copy)
@@ -26,7 +27,7 @@ def boxes_meeting(boxes: Array, bounds: Sequence[float]) -> Array:
     return (left <= bounds[2]) & (right >= bounds[0]) & (top <= bounds[3]) & (bottom >= bounds[1])
 
 
-def overlapping(regions: Sequence[Region], geometry: shapely.Geometry) -> list[Region]:
+def overlapping(regions: Sequence[Region], geometry: BaseGeometry) -> list[Region]:
     """Those that share more than an edge with the geometry."""
     index = prepared(geometry)
     return [r for r in regions if index.covers(r.polygon) or (r.polygon & geometry).area > SLIVER]
@@ -74,13 +75,13 @@ class RegionSet:
             meets = boxes_meeting(self._bounds[:, : len(self._by_slot)], bounds)
             return [self._by_slot[slot] for slot in meets.nonzero()[0]]
 
-    def meeting(self, geometry: shapely.Geometry) -> list[Region]:
+    def meeting(self, geometry: BaseGeometry) -> list[Region]:
         if not (near := self.near(shapely.bounds(geometry).tolist())):
             return []
         meets = shapely.intersects(prepared(geometry), [region.polygon for region in near])
         return [region for region, hit in zip(near, meets, strict=True) if hit]
 
-    def overlapping(self, geometry: shapely.Geometry) -> list[Region]:
+    def overlapping(self, geometry: BaseGeometry) -> list[Region]:
         return overlapping(met, geometry) if (met := self.meeting(geometry)) else []
 
     def _rebuild(self, regions: list[Region]) -> None:

@@ -15,7 +15,7 @@ from napari_waveseg.annotations.region import Region, polygons_of
 from napari_waveseg.annotations.region_set import RegionSet, boxes_meeting
 from napari_waveseg.arrays import Array
 
-_LARGEST_SHARD = 400  # vertices
+_LARGEST_SHARD = 250  # vertices
 _WORTH_SHATTERING = 6
 """So many strokes, of the next `_LOOK_AHEAD`, must be able to reach the region."""
 _LOOK_AHEAD = 500
@@ -23,25 +23,66 @@ _LOOK_AHEAD = 500
 
 def replay(regions: RegionSet, edits: Sequence[Edit]) -> None:
     """Leaves the same regions as applying the edits one by one."""
-    shards: set[Region] = set()
+    work = _Replay(regions)
     places = shapely.bounds([edit.zone for edit in edits]).reshape(-1, 4)
     for index, edit in enumerate(edits):
-        touched = regions.meeting(edit.zone)
-        outcome = edit.outcome(touched)
-        hit = shards.intersection(touched)
-        if hit and not edit.acts_locally(hit, outcome):
-            _glue(regions, shards, _adjoining(regions, shards, hit))
-            touched, hit = regions.meeting(edit.zone), set()
-            outcome = edit.outcome(touched)
-        shards -= hit
-        added = []
-        for region in outcome:
-            parts = _shattered(region) if _is_busy(region, places[index : index + _LOOK_AHEAD]) else [region]
-            if hit or len(parts) > 1:
-                shards.update(parts)
-            added += parts
-        regions.swap(touched, added)
-    _glue(regions, shards, [region for region in regions.all() if region in shards])
+        work.apply(edit, places[index : index + _LOOK_AHEAD])
+    work.glue(set(work.origins.values()))
+
+
+class _Replay:
+    def __init__(self, regions: RegionSet) -> None:
+        self._regions = regions
+        self.origins: dict[Region, Region] = {}
+        """For each shard, the region that it was cut from. It has that region's marks."""
+
+    def apply(self, edit: Edit, coming: Array) -> None:
+        touched = self._regions.meeting(edit.zone)
+        if hit := [region for region in touched if region in self.origins]:
+            if edit.kind == "add" and self._extend(edit, touched, hit, coming):
+                return
+            if edit.decides and edit.kind != "add":
+                cutting = replace(edit, regions=())
+                for shard in hit:
+                    self._swap([shard], cutting.outcome([shard]), coming, self.origins.pop(shard))
+                touched = [region for region in touched if region not in hit]
+            else:
+                self.glue({self.origins[shard] for shard in hit})
+                touched = self._regions.meeting(edit.zone)
+        self._swap(touched, edit.outcome(touched), coming)
+
+    def glue(self, origins: set[Region]) -> None:
+        families = defaultdict(list)
+        for shard, origin in list(self.origins.items()):
+            if origin in origins:
+                families[self.origins.pop(shard)].append(shard)
+        for origin, shards in families.items():
+            whole = polygons_of(shapely.disjoint_subset_union_all([shard.polygon for shard in shards]))
+            self._regions.swap(shards, [replace(origin, polygon=polygon) for polygon in whole])
+
+    def _extend(self, edit: Edit, touched: list[Region], hit: list[Region], coming: Array) -> bool:
+        """False where the stroke would change the marks of the whole region, or join two shattered ones."""
+        origin = self.origins[hit[0]]
+        if any(self.origins[s] is not origin for s in hit) or any(r.label != origin.label for r in touched):
+            return False
+        # Shards may overlap, so a stroke need join only one, and they stay small.
+        joined = [region for region in touched if region not in hit[1:]]
+        outcome = edit.outcome(joined)
+        if any(marks_of(region) != marks_of(origin) for region in outcome):
+            return False
+        self._swap(joined, outcome, coming, self.origins.pop(hit[0]))
+        return True
+
+    def _swap(
+        self, removed: list[Region], added: list[Region], coming: Array, origin: Region | None = None
+    ) -> None:
+        found = []
+        for region in added:
+            parts = _shattered(region) if _is_busy(region, coming) else [region]
+            if origin or len(parts) > 1:
+                self.origins.update(dict.fromkeys(parts, origin or region))
+            found += parts
+        self._regions.swap(removed, found)
 
 
 def _is_busy(region: Region, coming: Array) -> bool:
@@ -56,33 +97,9 @@ def _shattered(region: Region) -> list[Region]:
     left, top, right, bottom = region.polygon.bounds
     if right - left > bottom - top:
         middle = (left + right) / 2
-        halves = shapely.box([left - 1, middle], top - 1, [middle, right + 1], bottom + 1)
+        halves = [(left - 1, top - 1, middle, bottom + 1), (middle, top - 1, right + 1, bottom + 1)]
     else:
         middle = (top + bottom) / 2
-        halves = shapely.box(left - 1, [top - 1, middle], right + 1, [middle, bottom + 1])
-    return [
-        replace(region, polygon=part) for part in polygons_of(shapely.intersection(region.polygon, halves))
-    ]
-
-
-def _adjoining(regions: RegionSet, shards: set[Region], seeds: set[Region]) -> list[Region]:
-    """The seeds, and every shard that may be of the same region as one."""
-    found, waiting = dict.fromkeys(seeds), list(seeds)
-    while waiting:
-        near = [r for r in regions.near(waiting.pop().polygon.bounds) if r in shards and r not in found]
-        found.update(dict.fromkeys(near))
-        waiting += near
-    return list(found)
-
-
-def _glue(regions: RegionSet, shards: set[Region], chosen: list[Region]) -> None:
-    alike = defaultdict(list)
-    for shard in chosen:
-        alike[marks_of(shard)].append(shard.polygon)
-    whole = [
-        Region(polygon, *marks)
-        for marks, polygons in alike.items()
-        for polygon in polygons_of(shapely.disjoint_subset_union_all(polygons))
-    ]
-    regions.swap(chosen, whole)
-    shards.difference_update(chosen)
+        halves = [(left - 1, top - 1, right + 1, middle), (left - 1, middle, right + 1, bottom + 1)]
+    parts = [part for half in halves for part in polygons_of(region.polygon & shapely.box(*half))]
+    return [replace(region, polygon=part) for part in parts]

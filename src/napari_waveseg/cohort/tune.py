@@ -33,7 +33,8 @@ class Tuning:
     def __str__(self) -> str:
         lines = [
             f"Before: {self.start}. Pooled Dice {self.before:.3f}.",
-            f"Fitted: {self.fitted}. Pooled Dice {self.on_fitted_data:.3f}, on the data that it was fitted to.",
+            f"Fitted: {self.fitted}. Pooled Dice {self.on_fitted_data:.3f}, "
+            "on the data that it was fitted to.",
         ]
         if self.cross_validated is None:
             return "\n".join(

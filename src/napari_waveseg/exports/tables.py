@@ -16,6 +16,10 @@ AREAS_EXPLAINED = (
     "Gland area is that of the outlined regions; lesion area is that within each lesion's outer outline. "
     "Neither is cellularity."
 )
+_FIRST_COLUMNS = (
+    *("slide", "row", "lesion", "class", "status", "source", "regions", "lesion_area_mm2", "gland_area_mm2"),
+    *("longest_diameter_mm", "mean_probability", "x_px", "y_px", "note"),
+)
 
 
 def counted_lesions(analysis: Analysis) -> list[Lesion]:
@@ -53,8 +57,9 @@ def measurements(analysis: Analysis, lesions: list[Lesion] | None = None) -> dic
         "lesion_area_mm2": outer.area * analysis.require_pixel_size().mm2,
         "longest_diameter_mm": max((lesion.diameter_mm for lesion in lesions), default=0.0),
     }
+    summary = analysis.summary()
     return {
-        "slide": asdict(analysis.summary()) | totals,
+        "slide": asdict(summary) | {"gland_area_mm2": summary.tumour_mm2} | totals,
         "lesions": [lesion_row(number, lesion) for number, lesion in enumerate(lesions, 1)],
         "metrics": _metrics(analysis),
         "provenance": provenance(analysis)
@@ -84,7 +89,7 @@ def write_table(analysis: Analysis, path: Path) -> None:
     """A row for the slide, then one for each lesion."""
     found = measurements(analysis)
     totals, made = dict(found["slide"]), found["provenance"]
-    totals["gland_area_mm2"] = totals.pop("tumour_mm2")
+    del totals["tumour_mm2"]
     if metrics := found["metrics"]:
         totals |= {name: metrics[name] for name in ("reference", "extent_mm2", "fitted_to_reference")}
         totals |= {
@@ -93,18 +98,7 @@ def write_table(analysis: Analysis, path: Path) -> None:
             for name, value in (metrics[side] or {}).items()
         }
     rows = [
-        {"row": "slide", **totals, **made},
+        {"row": "slide", **totals, **made, "definitions": AREAS_EXPLAINED},
         *({"row": "lesion", **row, **made} for row in found["lesions"]),
     ]
-    first = [
-        "slide",
-        "row",
-        "lesion",
-        "class",
-        "status",
-        "source",
-        "regions",
-        "lesion_area_mm2",
-        "gland_area_mm2",
-    ]
-    write_csv(path, rows, [*first, "longest_diameter_mm", "mean_probability", "x_px", "y_px", "note"])
+    write_csv(path, rows, _FIRST_COLUMNS)

@@ -1,6 +1,6 @@
 """Lesions: what a pathologist reviews and measures."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,10 +41,10 @@ class Lesion:
     @property
     def label(self) -> str:
         """The class with the most area."""
-        areas: Counter[str] = Counter()
+        areas: dict[str, float] = defaultdict(float)
         for region in self.regions:
             areas[region.label] += region.polygon.area
-        return areas.most_common(1)[0][0]
+        return max(areas, key=areas.__getitem__)
 
     @property
     def note(self) -> str:

@@ -41,6 +41,9 @@ def line_profile(
     cells = points / maps.grid.scale
     corners, shares = _neighbours(cells - 0.5, maps)
     values = _values_at(maps, corners)
+    # Glass counts as 0, as it does in tracing, but tissue that was not looked at must not pull a curve down.
+    shares = shares * np.isin(maps.status_at(*corners.transpose(2, 0, 1)), (Status.DONE, Status.GLASS))
+    shares /= np.maximum(shares.sum(axis=0), 1e-9)
     status = maps.status_at(*np.floor(cells).astype(int).T)
     seen = np.select([status == Status.DONE, status == Status.GLASS], [1, 0], np.nan)
     curves = {

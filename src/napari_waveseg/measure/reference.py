@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.raster import PolygonIndex
 from napari_waveseg.annotations.region_set import prepared
@@ -20,7 +21,7 @@ class Reference:
     name: str
     tumour: list[shapely.Polygon]
     """Polygons that do not overlap."""
-    extent: shapely.Geometry
+    extent: BaseGeometry
     """Nothing outside it is scored or fitted."""
     bounded: bool = False
     """Whether the outlines say nothing of tissue outside the extent, so that it may not be widened."""
@@ -40,5 +41,5 @@ class Reference:
         return found
 
     @cached_property
-    def _prepared(self) -> tuple[Array, shapely.Geometry]:
-        return prepared(self.index.tree.geometries), prepared(self.extent)
+    def _prepared(self) -> tuple[Array, BaseGeometry]:
+        return np.array([*map(prepared, self.index.tree.geometries)], object), prepared(self.extent)

@@ -17,7 +17,7 @@ from napari_waveseg.wavelet.fusion import Fusion
 
 @dataclass(frozen=True)
 class Samples:
-    """Each distinct combination of the members' values, with the area of tumour and of other tissue that has it."""
+    """Each combination of the members' values, with the area of tumour and of other tissue that has it."""
 
     values: Array
     tumour: Array

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.annotations.region_set import prepared
@@ -55,21 +56,21 @@ class Score:
         return {name: getattr(self, name) for name in METRICS}
 
 
-def within(polygons: Sequence[shapely.Polygon], extent: shapely.Geometry) -> list[shapely.Polygon]:
+def within(polygons: Sequence[shapely.Polygon], extent: BaseGeometry) -> list[shapely.Polygon]:
     found = np.array(polygons, object)
     index = prepared(extent)
     inside = shapely.covers(index, found)
     crossing = ~inside & shapely.intersects(index, found)
-    return [*found[inside], *polygons_of(shapely.intersection(found[crossing], extent))]
+    return [*found[inside], *(part for edge in found[crossing] for part in polygons_of(edge & extent))]
 
 
 def score_outlines(
     outlines: Sequence[shapely.Polygon],
     truth: Sequence[shapely.Polygon],
-    extent: shapely.Geometry,
+    extent: BaseGeometry,
     unreadable: Sequence[shapely.Polygon] = (),
 ) -> Score:
-    """Within each set, polygons must not overlap. Unreadable tissue can be missed, but is never rightly clear."""
+    """Polygons of one set must not overlap. Unreadable tissue can be missed, but is never rightly clear."""
     if unreadable:
         whole = score_outlines(outlines, truth, extent)
         unseen = score_outlines(outlines, truth, shapely.MultiPolygon(within(unreadable, extent)))

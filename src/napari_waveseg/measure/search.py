@@ -38,7 +38,7 @@ def dice_table(samples: Samples, rule: str, weights: Array) -> Array:
 
 
 def search_grid(samples: Samples, current: Fusion, grid: Sequence[float] = PAPER_GRID) -> Fusion:
-    """Every combination on the grid, at every threshold. A large table is searched coarsely, then its best exactly."""
+    """Every combination at every threshold. A large table is searched coarsely, then its best exactly."""
     weights = np.array([current.weights, *product(grid, repeat=len(current.weights))])
     rough = samples.coarsened(_ROWS_FOR_THE_GRID)
     table = dice_table(rough, current.rule, weights)
@@ -82,7 +82,7 @@ def _refined(samples: Samples, best: Fusion) -> Fusion:
 
 
 def _logistic_weights(samples: Samples, rule: str) -> Array:
-    """Logistic regression by Newton's method, with no weight below 0. The threshold stands in for the intercept."""
+    """Logistic regression by Newton's method, with no weight below 0. The threshold is the intercept."""
     features = np.column_stack([RULES[rule].features[samples.values], np.ones(len(samples.values))])
     total = (samples.tumour + samples.other).sum()
     tumour, area = samples.tumour / total, (samples.tumour + samples.other) / total
