@@ -44,7 +44,9 @@ class Model:
         return replace(self, info=self.info.model_copy(update=info))
 
     def save(self, path: StrPath) -> None:
-        tensors = {**self.weights, _GRAPH: np.frombuffer(self.graph, np.uint8)}
+        # safetensors writes an array's memory as it lies, whatever its strides.
+        tensors = {name: np.asarray(values, order="C") for name, values in self.weights.items()}
+        tensors[_GRAPH] = np.frombuffer(self.graph, np.uint8)
         header = {"waveseg_format": str(FORMAT_VERSION), "info": self.info.model_dump_json(exclude_none=True)}
         with replacing(Path(path)) as scratch:
             scratch.write_bytes(safetensors.numpy.save(tensors, header))

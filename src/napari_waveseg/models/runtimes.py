@@ -54,7 +54,8 @@ def open_runtime(model: Model, device: str = "auto", threads: int | None = None)
     """`auto` takes a GPU where torch can use one, and the CPU otherwise."""
     check_device(device)
     threads = threads or cores()
-    if gpu := likely_gpu() if device == "auto" else None if device == "cpu" else device:
+    gpu = likely_gpu() if device == "auto" else device
+    if gpu and gpu != "cpu":
         if not has_torch():
             raise ModelError(f"Running on {gpu} needs torch: {TORCH_HINT}.")
         from napari_waveseg.models.child_runtime import ChildRuntime
