@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.marks import is_unreviewed
 from napari_waveseg.annotations.region import TUMOUR, Region, Source, Status, polygons_of
-from napari_waveseg.annotations.region_set import SLIVER, overlapping, prepared
+from napari_waveseg.annotations.region_set import SLIVER, nearby_parts, overlapping, prepared
 
 Kind = Literal["add", "erase", "accept", "reject", "import", "classify", "note", "review", "reopen"]
 _RIM = 0.4
@@ -103,12 +103,20 @@ def _outside(edit: Edit, touched: list[Region]) -> list[Region]:
     """What the model now draws past the zone is still the model's."""
     zone = prepared(edit.zone)
     jutting = [region for region in touched if not zone.covers(region.polygon)]
-    return [piece for region in jutting for piece in _pieces(region.polygon - edit.zone, *marks_of(region))]
+    return [
+        piece
+        for region, parts in zip(jutting, nearby_parts(jutting, edit.zone), strict=True)
+        for piece in _pieces(region.polygon - parts, *marks_of(region))
+    ]
 
 
 def _import(edit: Edit, touched: list[Region]) -> list[Region]:
-    zone = prepared(edit.zone)
-    kept = [r for r in _outside(edit, touched) if not (is_unreviewed(r) and _is_rim(r.polygon, zone))]
+    left = _outside(edit, touched)
+    kept = [
+        region
+        for region, parts in zip(left, nearby_parts(left, edit.zone), strict=True)
+        if not (is_unreviewed(region) and _is_rim(region.polygon, prepared(parts)))
+    ]
     return [*kept, *edit.regions]
 
 

@@ -27,10 +27,22 @@ def boxes_meeting(boxes: Array, bounds: Sequence[float]) -> Array:
     return (left <= bounds[2]) & (right >= bounds[0]) & (top <= bounds[3]) & (bottom >= bounds[1])
 
 
+def nearby_parts(regions: Sequence[Region], geometry: BaseGeometry) -> list[BaseGeometry]:
+    """For each region, the parts of the geometry that can matter to it: overlaying them all is slow."""
+    if len(regions) < 2 or not isinstance(geometry, shapely.MultiPolygon):
+        return [geometry] * len(regions)
+    tree = shapely.STRtree(shapely.get_parts(geometry))
+    return [shapely.MultiPolygon(list(tree.geometries[tree.query(region.polygon)])) for region in regions]
+
+
 def overlapping(regions: Sequence[Region], geometry: BaseGeometry) -> list[Region]:
     """Those that share more than an edge with the geometry."""
     index = prepared(geometry)
-    return [r for r in regions if index.covers(r.polygon) or (r.polygon & geometry).area > SLIVER]
+    return [
+        region
+        for region, parts in zip(regions, nearby_parts(regions, geometry), strict=True)
+        if index.covers(region.polygon) or (region.polygon & parts).area > SLIVER
+    ]
 
 
 class RegionSet:
