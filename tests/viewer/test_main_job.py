@@ -77,9 +77,8 @@ def test_slide_maps_and_outlines_line_up_at_every_zoom(user, tmp_path, mpp):
             for layer in layers:
                 layer.visible = layer.name == name
             rows, columns = np.nonzero(found(user.screenshot()))
-            assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(
-                (middle.x(), middle.y()), abs=1
-            ), (name, reach)
+            centre = [(span.min() + span.max() + 1) / 2 for span in (columns, rows)]
+            assert centre == pytest.approx((middle.x(), middle.y()), abs=1), (name, reach)
 
 
 def test_full_zoom_shows_the_papers_formula(segmented):

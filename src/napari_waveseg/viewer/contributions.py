@@ -55,7 +55,7 @@ def _read_slide(path: str) -> list[Any]:
         panel.desk.fail(error)
         return _NO_LAYERS
     if QCoreApplication.instance():
-        QTimer.singleShot(100, _panel)
+        QTimer.singleShot(0, lambda: QTimer.singleShot(200, _panel))  # counted from when the layer is in
     return layers
 
 

@@ -46,7 +46,7 @@ class SlideSection(Section):
         desk.opened.connect(self._show_slide)
         desk.calibrated.connect(self._show_slide)
         desk.run.changed.connect(self._show_run)
-        desk.result.maps_changed.connect(self._show_run)
+        desk.result.maps_changed.connect(self._show_model)
         self._show_slide()
 
     def _choose_file(self) -> None:

@@ -1,5 +1,6 @@
 """Segmenting in the background."""
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from napari_waveseg.models.runtimes import Runtime, cores, open_runtime
 if TYPE_CHECKING:
     from napari_waveseg.viewer.state.desk import Desk
 
+_REDRAW_SECONDS = 0.7
+
 
 class Run:
     changed = Signal()
@@ -28,6 +31,7 @@ class Run:
         self.progress: Progress | None = None
         """None unless the open slide is being segmented."""
         self._control = Control()
+        self._drawn_at: float | None = None
         self._runtime: tuple[tuple[str, str], Runtime] | None = None
         self.choose_model(DEFAULT_MODEL)
 
@@ -124,8 +128,12 @@ class Run:
     def _advanced(self, control: Control, pyramid: MapPyramid, progress: Progress) -> None:
         if control is self._control and self.running:
             self.progress = progress
-            self._desk.result.show(pyramid)
             self.changed.emit()
+            # The first colour is drawn at once; after that, each drawing takes time from the run.
+            is_early = progress.seconds_left is None or self._drawn_at is None
+            if is_early or time.monotonic() - (self._drawn_at or 0) > _REDRAW_SECONDS:
+                self._drawn_at = None if progress.seconds_left is None else time.monotonic()
+                self._desk.result.show(pyramid)
 
     def _end(self, error: BaseException | None = None) -> None:
         self.progress = None
@@ -134,6 +142,7 @@ class Run:
             self._desk.fail(error)
             self._desk.result.load()
         else:
+            self._desk.result.show(self._desk.result.pyramid)
             self._desk.result.retrace()
         self.changed.emit()
         self.ended.emit()
