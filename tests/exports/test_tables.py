@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -5,7 +6,10 @@ from desks import blobs, desk, drawn_file
 from shapely import box
 
 from napari_waveseg import __version__, export
-from napari_waveseg.exports.spreadsheet import read_csv
+
+
+def read_csv(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
 
 
 @pytest.fixture
