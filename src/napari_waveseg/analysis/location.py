@@ -65,10 +65,15 @@ def _known(slide: Slide) -> Iterator[tuple[Path, Record]]:
         with suppress(AnalysisError, OSError, ValueError):
             folder = Path(entry.read_text(encoding="utf-8"))
             record = read_record(folder)
-            was_at = Path(record.slide.path)
-            moved_or_same = slide.in_memory or not was_at.exists() or was_at == slide.path.resolve()
-            if record.slide.fingerprint == slide.fingerprint and moved_or_same:
+            if record.slide.fingerprint == slide.fingerprint and not _is_copy(Path(record.slide.path), slide):
                 yield folder, record
+
+
+def _is_copy(path: Path, slide: Slide) -> bool:
+    """A file of another size has only taken the place that the slide was moved from."""
+    if slide.in_memory or not path.exists() or path.samefile(slide.path):
+        return False
+    return path.stat().st_size == slide.path.stat().st_size
 
 
 def _preference(folder: Path, record: Record) -> tuple[bool, bool, float]:

@@ -12,6 +12,7 @@ app = typer.Typer(
     help="Outline cancer on whole-slide images. For research use only.",
     epilog="Example: waveseg segment slide.svs -o results",
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from napari_waveseg.cli import options
-from napari_waveseg.cli.console import counting, print_json, print_table, progress_bar
+from napari_waveseg.cli.console import counting, print_json, print_table, progress_bar, say
 from napari_waveseg.errors import ModelError
 
 Manifest = Annotated[Path, Argument(help="A CSV of slides and annotations, or a folder of same-named pairs.")]
@@ -25,7 +25,10 @@ def evaluate(
     device: options.Device = "auto",
     as_json: options.AsJson = False,
 ) -> None:
-    """Score a model's outlines: per slide, per diagnosis, mean ± SD and pooled."""
+    """Score a model against labelled slides.
+
+    Gives Dice, Jaccard and accuracy: per slide, per diagnosis, mean ± SD and pooled.
+    """
     from napari_waveseg.cohort import evaluate as scoring
     from napari_waveseg.cohort.manifest import read_manifest
     from napari_waveseg.models.model import load_model
@@ -48,6 +51,8 @@ def evaluate(
         )
     else:
         _print_evaluation(found)
+        if not all(case.patient for case in cases):
+            print("Each row without a patient counts as a patient of its own, which may narrow the interval.")
         print(f"Model {card.name} ({card.scope}); {settings}.")
 
 
@@ -84,14 +89,17 @@ def tune(
     as_json: options.AsJson = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Search the weights and the threshold on a cohort, and report the cross-validated gain."""
+    """Fit the weights and the threshold to labelled slides.
+
+    Reports the gain, cross-validated by patient.
+    """
     from napari_waveseg.cohort import tune as tuning
     from napari_waveseg.cohort.manifest import read_manifest
     from napari_waveseg.exports.guard import check_replaceable, output
     from napari_waveseg.models.model import load_model
 
     loaded = load_model(model)
-    start, inputs = loaded.info.fusion(fusion), (Path(model), *([manifest] if manifest.is_file() else []))
+    start, inputs = loaded.info.fusion(fusion), [path for path in (Path(model), manifest) if path.is_file()]
     if out:
         check_replaceable(out, overwrite=overwrite, inputs=inputs)
     cases = read_manifest(manifest, mpp=mpp)
@@ -145,7 +153,7 @@ def train(
         def on_step(step: int, loss: float) -> None:
             show(f"Step {step}, loss {loss:.2f}", step / chosen.steps)
             if step % max(1, chosen.steps // 20) == 0:
-                print(f"Step {step} of {chosen.steps}: loss {loss:.3f}", flush=True)
+                say(f"Step {step} of {chosen.steps}: loss {loss:.3f}")
 
         weights = options.numbers(shares, "--shares")
         model = Training(

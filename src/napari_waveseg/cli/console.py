@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
+def say(message: str) -> None:
+    """At once, so that a log file keeps up with a long run."""
+    print(message, flush=True)
+
+
 def fail(message: str) -> None:
     print(f"waveseg: {message}", file=sys.stderr)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from napari_waveseg.cli import options
-from napari_waveseg.cli.console import fail, progress_bar
+from napari_waveseg.cli.console import fail, progress_bar, say
 
 if TYPE_CHECKING:
     from napari_waveseg.cohort.batch import Batch
@@ -19,6 +19,7 @@ def segment(
         Option(
             "--out",
             "-o",
+            file_okay=False,
             help="Folder for everything. Default: analyses beside the slides, results in ./waveseg-results.",
         ),
     ] = None,
@@ -34,7 +35,10 @@ def segment(
     ] = False,
     overwrite: options.Overwrite = False,
 ) -> int:
-    """Segment slides: an analysis and a GeoJSON for each, and summary.csv."""
+    """Outline the tumour on slides.
+
+    Writes an analysis and a GeoJSON for each slide, and summary.csv.
+    """
     from napari_waveseg.cohort.batch import Batch
     from napari_waveseg.models.model import load_model
 
@@ -53,7 +57,7 @@ def run_batch(batch: "Batch", sources: list[Path]) -> int:
             lambda at: show(cases[len(outcomes)].slide.name, (len(outcomes) + at.share) / len(cases))
         )
         for outcome in batch.run(cases, control):
-            (print if outcome.ok else fail)(outcome.message)
+            (say if outcome.ok else fail)(outcome.message)
             outcomes.append(outcome.ok)
     if any(outcomes):
         print(f"Results of model {batch.model.name} ({batch.model.info.card.scope}) are in {batch.results}")

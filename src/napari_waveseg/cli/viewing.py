@@ -33,9 +33,9 @@ def view(
 
 
 def demo(
-    out: Annotated[Path, Option("--out", "-o", help="Folder for the slide and its results.")] = Path(
-        "waveseg-results"
-    ),
+    out: Annotated[
+        Path, Option("--out", "-o", file_okay=False, help="Folder for the slide and its results.")
+    ] = Path("waveseg-results"),
     window: Annotated[bool, Option(help="Show it in the viewer, where there is a display.")] = True,
 ) -> int:
     """Segment a synthetic slide with the bundled model."""

@@ -10,32 +10,44 @@ from napari_waveseg.exports.tables import summary_row
 from napari_waveseg.models.model import is_model, load_model
 from napari_waveseg.slides.readers import open_slide
 
+_NOTHING: tuple[object, ...] = (None, "", (), [], {})
+
 
 def describe(source: str) -> dict[str, Any]:
     path = Path(source)
     if path.suffix == SUFFIX or is_analysis(path):
-        with Analysis.open(path) as analysis:
-            facts = analysis.record.slide
-            row = summary_row(analysis) | {"mpp": analysis.pixel_size and analysis.pixel_size.mean}
-            return {
-                "kind": "analysis",
-                "width": facts.width,
-                "height": facts.height,
-                "finished": analysis.finished,
-                **row,
-            }
-    if is_model(source):
-        info = load_model(source).info
+        return _analysis_facts(path)
+    return _model_facts(source) if is_model(source) else _slide_facts(path)
+
+
+def _analysis_facts(path: Path) -> dict[str, Any]:
+    with Analysis.open(path) as analysis:
+        slide, row = analysis.record.slide, summary_row(analysis)
         return {
-            "kind": "model",
-            **info.card.model_dump(),
-            "mpp": info.recipe.mpp,
-            "recipe": info.recipe.name,
-            "encoder": info.recipe.encoder,
-            "members": info.recipe.members,
-            "fusions": [asdict(fusion) for fusion in info.fusions],
-            "digest": info.digest,
+            "kind": "analysis",
+            "width": slide.width,
+            "height": slide.height,
+            "finished": analysis.finished,
+            **row,
+            "mpp": analysis.pixel_size and analysis.pixel_size.mean,
         }
+
+
+def _model_facts(source: str) -> dict[str, Any]:
+    info = load_model(source).info
+    return {
+        "kind": "model",
+        **info.card.model_dump(),
+        "mpp": info.recipe.mpp,
+        "recipe": info.recipe.name,
+        "encoder": info.recipe.encoder,
+        "members": info.recipe.members,
+        "fusions": [asdict(fusion) for fusion in info.fusions],
+        "digest": info.digest,
+    }
+
+
+def _slide_facts(path: Path) -> dict[str, Any]:
     with open_slide(path) as slide:
         return {
             "kind": "slide",
@@ -51,12 +63,22 @@ def describe(source: str) -> dict[str, Any]:
 
 
 def in_words(facts: dict[str, Any]) -> str:
-    lines = []
-    for name, value in facts.items():
-        if isinstance(value, dict):
-            value = [f"{key}: {item}" for key, item in value.items()]
-        if isinstance(value, list | tuple) and len(str(value)) > 80:
-            lines += [f"{name}:", *(f"  {item}" for item in value)]
-        elif name == "mpp" or value not in (None, "", (), []):
-            lines.append(f"{name}: {'unknown' if value is None else value}")
-    return "\n".join(lines)
+    """A line for each fact that has a value. An unknown pixel size is worth saying."""
+    shown = facts | {"mpp": facts["mpp"] or "unknown"}
+    return "\n".join(_entry(name, value) for name, value in shown.items() if value not in _NOTHING)
+
+
+def _entry(name: str, value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}: {_phrase(item)}" for key, item in value.items()]
+    if isinstance(value, list | tuple) and any(" " in _phrase(item) for item in value):
+        return "\n  ".join([f"{name}:", *map(_phrase, value)])
+    return f"{name}: {_phrase(value)}"
+
+
+def _phrase(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name} {_phrase(item)}" for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_phrase, value))
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,7 +1,6 @@
 """Never replacing, unasked, a file that we did not write or that has changed since."""
 
 import hashlib
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -42,7 +41,8 @@ def check_replaceable(
         raise ExportError(f"{path} is a folder: choose another name.")
     if not overwrite and written_for(path) != owner:
         raise ExportError(
-            f"{path} exists, and is not an unchanged earlier copy of this output: choose another name or overwrite it (--overwrite)."
+            f"{path} exists, and is not an unchanged earlier copy of this output: "
+            "choose another name or overwrite it (--overwrite)."
         )
 
 
@@ -57,9 +57,10 @@ def output(
         with tempfile.TemporaryDirectory(".partial", ".", path.parent) as folder:
             scratch = Path(folder, path.name)
             yield scratch
+            check_replaceable(path, owner, overwrite)  # a long export leaves time to save a file there
             _record(scratch, owner)
-            if path.is_dir():
-                shutil.move(path, Path(folder, ".replaced"))
+            if path.exists() and (path.is_dir() or scratch.is_dir()):
+                path.rename(Path(folder, ".replaced"))
             scratch.replace(path)
     except OSError as error:
         raise ExportError(f"{path} cannot be written: {error.strerror or error}.") from error

@@ -19,7 +19,7 @@ UNREADABLE = "Unreadable"
 
 
 def annotations_of(analysis: Analysis, lesions: bool = False, unreadable: bool = True) -> Annotations:
-    """With `lesions`, each lesion's outer outline too. Unreadable tissue is outlined, so it cannot pass for benign."""
+    """With `lesions`, their outer outlines too. Unreadable tissue is outlined, lest it pass for benign."""
     regions = sorted(analysis.regions(), key=lambda region: region.polygon.bounds[1::-1])
     if size := analysis.pixel_size:
         regions = [replace(r, measurements={"Area mm^2": r.polygon.area * size.mm2}) for r in regions]

@@ -16,6 +16,11 @@ def _cell(value: object) -> object:
     return value
 
 
+def _text(cell: str) -> str:
+    """Undoes `_cell`'s quoting."""
+    return cell[1:] if _cell(cell[1:]) == cell else cell
+
+
 def write_csv(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
     """`columns` come first. Only text that is not ASCII gets the byte-order mark that Excel needs for it."""
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
@@ -28,4 +33,4 @@ def write_csv(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> N
 
 def read_csv(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+        return [{name: _text(cell) for name, cell in row.items()} for row in csv.DictReader(file)]

@@ -30,10 +30,10 @@ class MapPyramid:
             for level, pixels in self._levels.items():
                 values = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
                 pixels[cells_of((row, column)).over(2**level).slices] = values
-            self._included[row, column] = True
+            self._included[row, column] = self.maps.states[row, column] == Status.DONE  # not if damaged
 
     def read(self, box: Box, level: int, derive: Callable[[Array], Array]) -> Array:
-        """`derive` of a box of (y, x, member) values. It is applied before any interpolation, as in tracing."""
+        """`derive` of a box of (y, x, member) values. It precedes any interpolation, as in tracing."""
         if level < 0:
             factor = 2**-level
             source = box.over(factor).grow(1)

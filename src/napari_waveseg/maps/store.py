@@ -4,6 +4,7 @@ import json
 import threading
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from enum import IntEnum
 from pathlib import Path
@@ -36,7 +37,7 @@ def cells_of(chunk: Chunk) -> Box:
 
 
 class Maps:
-    """Values run from 1 to 255 in tissue that is done, and are 0 everywhere else. Safe from several threads."""
+    """Values run from 1 to 255 in tissue that is done, and are 0 everywhere else. Safe across threads."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -58,7 +59,7 @@ class Maps:
         for row, column, unreadable in stored:
             self.states[row, column] = Status.UNREADABLE if unreadable else Status.DONE
         self.version = 0
-        """Rises with each write."""
+        """Rises with each change."""
 
     @classmethod
     def open(cls, path: Path) -> "Maps | None":
@@ -66,11 +67,13 @@ class Maps:
         if not path.is_file():
             return None
         database = Database(path)
-        try:
-            return cls(database)
-        except (AnalysisError, zlib.error, ValueError, TypeError, LookupError):
-            database.close()
-            return None
+        with suppress(AnalysisError, zlib.error, ValueError, TypeError, LookupError):
+            with database.transaction() as connection:
+                (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict == "ok":
+                return cls(database)
+        database.close()
+        return None
 
     @classmethod
     def create(
@@ -152,19 +155,30 @@ class Maps:
                 len(self.members), CHUNK, CHUNK
             )
         except (zlib.error, ValueError, TypeError):
-            self.states[chunk] = Status.PENDING
+            with self._cache_lock:
+                self.states[chunk] = Status.PENDING
+                self.version += 1
             return np.zeros((CHUNK, CHUNK, len(self.members)), np.uint8)
         values = np.stack(list(planes), axis=-1)
         with self._cache_lock:
             self._cache[chunk] = values
         return values
 
+    def verify(self) -> None:
+        """Sends every damaged chunk back to pending, so that the next run makes it again."""
+        for chunk in self.chunks(Status.DONE):
+            self.read_chunk(chunk)
+
     def status_on(self, columns: Array, rows: Array) -> Array:
         """Like `status_at` for every pair of a row and a column, but much quicker."""
         cells = self.grid.cells
         inside = np.outer((rows >= 0) & (rows < cells.bottom), (columns >= 0) & (columns < cells.right))
-        tissue = self.tissue.take(rows // MASK_STEP, 0, mode="clip").take(columns // MASK_STEP, 1, mode="clip")
-        return self.states.take(rows // CHUNK, 0, mode="clip").take(columns // CHUNK, 1, mode="clip") * (tissue & inside)
+        tissue = self.tissue.take(rows // MASK_STEP, 0, mode="clip").take(
+            columns // MASK_STEP, 1, mode="clip"
+        )
+        return self.states.take(rows // CHUNK, 0, mode="clip").take(columns // CHUNK, 1, mode="clip") * (
+            tissue & inside
+        )
 
     def status_at(self, columns: Array, rows: Array) -> Array:
         """The status of each cell; the two index arrays broadcast."""
