@@ -16,7 +16,7 @@ PROGRAMS := Xvfb xvfb-run xauth
 PACKAGES += xvfb xauth
 SCREEN := xvfb-run -a -s "-screen 0 2400x1300x24"
 else
-demo: system
+DEMO_NEEDS := system
 endif
 MISSING = $(filter-out $(shell PATH="$$PATH:/sbin" ldconfig -p),$(LIBRARIES)) \
 	$(foreach program,$(PROGRAMS),$(if $(shell command -v $(program)),,$(program)))
@@ -25,7 +25,7 @@ endif
 .DEFAULT_GOAL := demo
 .PHONY: demo test lint colon system
 
-demo: $(VENV)/.has-qt
+demo: $(DEMO_NEEDS) $(VENV)/.has-qt
 	$(BIN)/waveseg demo
 
 test: system $(VENV)/.has-dev

@@ -14,12 +14,12 @@ import numpy as np
 from napari_waveseg import Analysis, load_model, segment
 from napari_waveseg.annotations.raster import rasterise
 from napari_waveseg.arrays import Box, enlarged
-from napari_waveseg.inference.plan import WINDOW
 from napari_waveseg.maps.grid import MASK_STEP
 from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.runtimes import open_runtime
 
 PATCH, OVERLAP = 1024, 1 / 8
+SQUARE = 2048  # the network alone sees the tissue's area as squares of this side
 MONAI_MASK = "monai.npy"
 
 
@@ -73,8 +73,8 @@ def api(slide: Path, out: Path) -> float:
 def network(slide: Path, out: Path) -> float:
     """Seconds for the warm runtime, with a run's threads, to pass over the tissue's area without a halo."""
     with Analysis.open(slide, out=out) as analysis:
-        windows = analysis.maps.tissue_in_chunk.sum() / WINDOW**2
-    bands = np.random.default_rng(0).standard_normal((1, 4, WINDOW // 2, WINDOW // 2), np.float32)
+        windows = analysis.maps.tissue_in_chunk.sum() / SQUARE**2
+    bands = np.random.default_rng(0).standard_normal((1, 4, SQUARE // 2, SQUARE // 2), np.float32)
     with closing(open_runtime(load_model(), "cpu")) as runtime, ThreadPoolExecutor(runtime.lanes) as pool:
         list(pool.map(runtime.predict, [bands] * runtime.lanes))
         count = max(1, round(windows / runtime.lanes)) * runtime.lanes
