@@ -24,7 +24,6 @@ from napari_waveseg.annotations.sieve import sieved
 from napari_waveseg.errors import AnalysisError, SlideError, UnknownPixelSizeError
 from napari_waveseg.files import StrPath
 from napari_waveseg.inference.control import Control
-from napari_waveseg.inference.plan import WINDOW
 from napari_waveseg.inference.runner import fill_maps
 from napari_waveseg.inference.survey import survey
 from napari_waveseg.maps.outlines import trace_maps
@@ -66,7 +65,7 @@ class Analysis:
         else:
             slide = source if isinstance(source, Slide) else open_slide(source)
             analysis = cls(_folder_for(slide, out, own), slide, owns_slide=slide is not source)
-            if getattr(slide, "pixel_size_given", False):
+            if slide.pixel_size_given:
                 analysis.set_pixel_size(slide.require_pixel_size())
         if mpp is not None:
             analysis.set_pixel_size(mpp)
@@ -155,7 +154,7 @@ class Analysis:
     @fusion.setter
     def fusion(self, fusion: Fusion) -> None:
         model = self.record.model
-        self.update(fusion=fusion, tuned={**self.record.tuned, **({model.digest: fusion} if model else {})})
+        self.update(fusion=model.checked(fusion) if model else fusion, tuned={**self.record.tuned, **({model.digest: fusion} if model else {})})
 
     def set_sizes(self, **sizes: float) -> None:
         """Any of `lesion_distance_um`, `smallest_region_um2` and `smallest_hole_um2`."""
@@ -181,7 +180,7 @@ class Analysis:
         return maps
 
     def run(
-        self, model: Model, runtime: Runtime, control: Control | None = None, window: int = WINDOW
+        self, model: Model, runtime: Runtime, control: Control | None = None, window: int | None = None
     ) -> None:
         """Runs the model over whatever tissue it has not done yet."""
         fill_maps(self.slide, self.begin(model), model.info.recipe, runtime, control, window)

@@ -28,7 +28,7 @@ class FusionOptions:
             base = self.fusion
         else:
             base = tuned if tuned and self.fusion in (None, tuned.rule) else model.fusion(self.fusion)
-        return base.changed(self.weights, self.threshold)
+        return model.checked(base.changed(self.weights, self.threshold))
 
 
 def segment(

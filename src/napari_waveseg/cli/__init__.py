@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_waveseg.cli import cohorts, files, segmenting, viewing
+from napari_waveseg.cli import cohorts, files, segmenting, training, viewing
 from napari_waveseg.cli.console import fail
 from napari_waveseg.errors import explain
 
@@ -26,7 +26,7 @@ for command, example in (
     (files.convert, "convert a.xml a.geojson"),
     (cohorts.evaluate, "evaluate test.csv --model colon"),
     (cohorts.tune, "tune validation.csv -o tuned.wavemodel"),
-    (cohorts.train, "train train.csv -o mine.wavemodel --organ colon --target carcinoma"),
+    (training.train, "train train.csv -o mine.wavemodel --organ colon --target carcinoma"),
 ):
     app.command(epilog=f"Example: waveseg {example}")(command)
 

@@ -1,4 +1,4 @@
-"""waveseg evaluate, tune and train"""
+"""waveseg evaluate and tune"""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,8 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from napari_waveseg.cli import options
-from napari_waveseg.cli.console import counting, print_json, print_table, progress_bar, say
-from napari_waveseg.errors import ModelError
+from napari_waveseg.cli.console import counting, print_json, print_table
 
 Manifest = Annotated[Path, Argument(help="A CSV of slides and annotations, or a folder of same-named pairs.")]
 _SHOWN = ("dice", "jaccard", "accuracy")
@@ -114,51 +113,3 @@ def tune(
     print(result)
     if not all(case.patient for case in cases):
         print("Rows without a patient were split by image, which may flatter the gain.")
-
-
-def train(
-    manifests: Annotated[
-        list[Path], Argument(help="CSVs of slides and annotations, or folders of same-named pairs.")
-    ],
-    out: Annotated[
-        Path, Option("--out", "-o", help="The model file. The same command resumes a stopped run.")
-    ],
-    recipe: Annotated[str, Option(help="The networks and training settings.")] = "wavelet",
-    steps: Annotated[int | None, Option(min=1, help="Training steps; default: the recipe's.")] = None,
-    shares: Annotated[str | None, Option(help="How often each manifest is drawn from, such as 3,1.")] = None,
-    organ: Annotated[str | None, Option(help="Named wherever a result appears.")] = None,
-    target: Annotated[str | None, Option(help="What the labels outline.")] = None,
-    mpp: options.DefaultMpp = None,
-    seed: Annotated[int, Option(min=0, help="For the split, the sampling and the starting weights.")] = 0,
-    pretrained: Annotated[bool, Option(help="Start from ImageNet weights, downloaded once.")] = True,
-    device: options.Device = "auto",
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Train a model, validating by patient."""
-    from napari_waveseg.models.runtimes import TORCH_HINT, has_torch
-
-    if not has_torch():
-        raise ModelError(f"Training needs torch: {TORCH_HINT}.")
-    from napari_waveseg.models.card import Card
-    from napari_waveseg.models.recipe import find_recipe
-
-    chosen = find_recipe(recipe)
-    chosen = chosen.model_copy(update={"steps": steps or chosen.steps})
-    stated = {name: text for name, text in (("organ", organ), ("target", target)) if text}
-    card = Card(name=out.stem, data=f"Trained on {', '.join(path.name for path in manifests)}.", **stated)
-    from napari_waveseg.training.train import Training
-
-    with progress_bar() as show:
-
-        def on_step(step: int, loss: float) -> None:
-            show(f"Step {step}, loss {loss:.2f}", step / chosen.steps)
-            if step % max(1, chosen.steps // 20) == 0:
-                say(f"Step {step} of {chosen.steps}: loss {loss:.3f}")
-
-        weights = options.numbers(shares, "--shares")
-        model = Training(
-            manifests, out, card, chosen, weights, mpp, seed, pretrained, device, overwrite, print, on_step
-        ).run()
-    for name, score in model.info.card.scores.items():
-        print(f"{name}: {score:.3f}")
-    print(f"Wrote {out}: {model.info.fusion()}.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from napari_waveseg.cohort.evaluate import segment_cases
+from napari_waveseg.cohort.evaluate import Segmented, segment_cases
 from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.measure.samples import Samples, pooled, take_samples
 from napari_waveseg.measure.scores import Score
@@ -49,18 +49,20 @@ class Tuning:
         )
 
 
+def samples_of(found: Segmented, model: Model) -> Samples:
+    if found.maps:
+        return take_samples(found.maps, found.reference, found.pixel_mm2).coarsened(_ROWS_PER_SLIDE)
+    tumour = float(shapely.area(found.reference.tumour).sum())
+    unseen = (tumour * found.pixel_mm2, (found.reference.extent.area - tumour) * found.pixel_mm2)
+    return Samples.without_maps(len(model.info.recipe.members), *unseen)
+
+
 def sample_patients(
     cases: Sequence[Case], model: Model, device: str = "auto", done: Callable[[], None] = lambda: None
 ) -> list[Samples]:
     patients = defaultdict(list)
     for found in segment_cases(cases, model, device, done):
-        if found.maps:
-            samples = take_samples(found.maps, found.reference, found.pixel_mm2).coarsened(_ROWS_PER_SLIDE)
-        else:
-            tumour = float(shapely.area(found.reference.tumour).sum())
-            unseen = (tumour * found.pixel_mm2, (found.reference.extent.area - tumour) * found.pixel_mm2)
-            samples = Samples.without_maps(len(model.info.recipe.members), *unseen)
-        patients[found.case.patient_key].append(samples)
+        patients[found.case.patient_key].append(samples_of(found, model))
     return [pooled(parts) for parts in patients.values()]
 
 

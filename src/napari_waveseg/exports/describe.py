@@ -40,7 +40,7 @@ def _model_facts(source: str) -> dict[str, Any]:
         **info.card.model_dump(),
         "mpp": info.recipe.mpp,
         "recipe": info.recipe.name,
-        "encoder": info.recipe.encoder,
+        "networks": sorted({member.network for member in info.recipe.networks}),
         "members": info.recipe.members,
         "fusions": [asdict(fusion) for fusion in info.fusions],
         "digest": info.digest,

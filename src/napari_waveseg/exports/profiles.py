@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart in every kind of colour blindness.
-CURVE_COLOURS = {"LL": "#e69f00", "LH": "#56b4e9", "HL": "#009e73", "HH": "#cc79a7", "reference": "#888888"}
+CURVE_COLOURS = {"LL": "#e69f00", "LH": "#56b4e9", "HL": "#009e73", "HH": "#cc79a7", "RGB": "#e69f00", "FCN": "#e69f00", "CNN": "#009e73", "reference": "#888888"}
 FUSION_COLOUR = "#0072b2"
 
 

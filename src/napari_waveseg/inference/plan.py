@@ -7,10 +7,7 @@ import numpy as np
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.maps.grid import CHUNK, MASK_STEP
 from napari_waveseg.maps.store import Chunk, Maps
-from napari_waveseg.models.recipe import STRIDE
-
-WINDOW = 2048
-"""The largest core, in working pixels."""
+from napari_waveseg.models.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -23,18 +20,18 @@ class Window:
     """The chunks that this window alone fills; the core holds all their tissue."""
 
 
-def plan_windows(maps: Maps, halo: int, size: int = WINDOW) -> list[Window]:
+def plan_windows(maps: Maps, recipe: Recipe, size: int | None = None) -> list[Window]:
     """Depends only on the tissue mask, so that a resumed run uses the windows of an unbroken one."""
-    planner = _Planner(maps, halo)
-    span = max(1, size // (CHUNK * maps.grid.cell))
+    planner = _Planner(maps, recipe)
+    span = max(1, (size or recipe.window) // (CHUNK * maps.grid.cell))
     return [window for block in Box.of(maps.states).tiles(span) for window in planner.cover(block)]
 
 
 class _Planner:
-    def __init__(self, maps: Maps, halo: int) -> None:
-        self._maps, self._halo = maps, halo
+    def __init__(self, maps: Maps, recipe: Recipe) -> None:
+        self._maps, self._halo, self._stride = maps, recipe.halo, recipe.stride
         self._has_tissue = maps.tissue_in_chunk > 0
-        self._limit = maps.grid.pixels.over(STRIDE).times(STRIDE)
+        self._limit = maps.grid.pixels.over(self._stride).times(self._stride)
 
     def cover(self, block: Box) -> list[Window]:
         """Shrinks a block of chunks to its tissue, and cuts it in two wherever that saves work."""
@@ -58,7 +55,7 @@ class _Planner:
     def _core(self, block: Box) -> Box:
         area = block.times(CHUNK // MASK_STEP)
         tissue = Box.of_true(self._maps.tissue[area.slices]).shift(area.left, area.top)
-        return tissue.times(MASK_STEP * self._maps.grid.cell).over(STRIDE).times(STRIDE)
+        return tissue.times(MASK_STEP * self._maps.grid.cell).over(self._stride).times(self._stride)
 
     def _cost(self, block: Box) -> int:
         padded = self._core(block).grow(self._halo).clip(self._limit)

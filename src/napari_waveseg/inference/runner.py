@@ -1,5 +1,6 @@
 """Filling maps: read a window, project it, split it into bands, run the networks, store the core."""
 
+from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 import cv2
@@ -8,8 +9,9 @@ import numpy as np
 from napari_waveseg.arrays import Array, Box, cut_out
 from napari_waveseg.errors import UnreadableRegionError
 from napari_waveseg.inference.control import Control
-from napari_waveseg.inference.plan import WINDOW, Window, plan_windows
+from napari_waveseg.inference.plan import Window, plan_windows
 from napari_waveseg.inference.schedule import Schedule
+from napari_waveseg.inference.tiles import predict_by_tiles
 from napari_waveseg.maps.grid import CHUNK, Grid
 from napari_waveseg.maps.store import Chunk, Maps, Status, cells_of
 from napari_waveseg.models.inputs import network_input
@@ -24,15 +26,15 @@ def fill_maps(
     recipe: Recipe,
     runtime: Runtime,
     control: Control | None = None,
-    window: int = WINDOW,
+    window: int | None = None,
 ) -> None:
     """Runs whatever is not done yet. Several lanes work at once, so reading overlaps computing."""
-    schedule = Schedule(plan_windows(maps, recipe.halo, window), maps, control or Control())
+    schedule = Schedule(plan_windows(maps, recipe, window), maps, control or Control())
 
     def lane() -> None:
         while windows := schedule.take(runtime.batch):
             inputs, damaged = zip(*(_bands(slide, maps, recipe, window) for window in windows), strict=True)
-            outputs = runtime.predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
+            outputs = _predict(runtime, recipe, inputs)
             for result in zip(windows, outputs, damaged, strict=True):
                 _store(maps, *result)
             schedule.finish(windows)
@@ -45,6 +47,12 @@ def fill_maps(
             schedule.abandon()
     for finished in lanes:
         finished.result()
+
+
+def _predict(runtime: Runtime, recipe: Recipe, inputs: Sequence[Array]) -> Iterable[Array]:
+    if recipe.tile:
+        return [predict_by_tiles(runtime, recipe, window) for window in inputs]
+    return runtime.predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
 
 
 def _bands(slide: Slide, maps: Maps, recipe: Recipe, window: Window) -> tuple[Array, set[Chunk]]:

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from napari_waveseg.arrays import Array, Box, cut_out
+from napari_waveseg.arrays import Array, Box, enlarged
 from napari_waveseg.errors import NoTissueError, SlideError, UnreadableRegionError
 from napari_waveseg.maps.grid import MASK_STEP, Grid
-from napari_waveseg.models.recipe import CELL, Recipe
+from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.slides.slide import Slide
-from napari_waveseg.slides.tissue import find_tissue
+from napari_waveseg.slides.tissue import MASK_MPP, find_tissue
 from napari_waveseg.wavelet.projection import Axis, principal_axis
 
 LARGEST_SIDE_MM = 200
@@ -25,8 +25,10 @@ def survey(slide: Slide, recipe: Recipe) -> tuple[Grid, tuple[str, ...], Array, 
             f"At {size.mean:g} µm per pixel {slide.name} would be {side:.0f} mm across, "
             f"and the limit is {LARGEST_SIDE_MM} mm: check the pixel size."
         )
-    grid = Grid.fit(slide.width, slide.height, size, recipe.mpp, CELL)
-    tissue = cut_out(find_tissue(slide, grid.mask_scale), grid.cells.over(MASK_STEP))
+    grid = Grid.fit(slide.width, slide.height, size, recipe.mpp, recipe.cell)
+    coarser = max(1, round(MASK_MPP / (recipe.mpp * recipe.cell * MASK_STEP)))
+    found = find_tissue(slide, (grid.mask_scale[0] * coarser, grid.mask_scale[1] * coarser))
+    tissue = enlarged(found, coarser, grid.cells.over(MASK_STEP))
     if not tissue.any():
         raise NoTissueError(f"{slide.name} shows no tissue.")
     return grid, recipe.members, tissue, _fit_axis(slide, grid, tissue)

@@ -29,7 +29,7 @@ class MapPyramid:
             values = self.maps.read_chunk((row, column))
             for level, pixels in self._levels.items():
                 values = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-                pixels[cells_of((row, column)).over(2**level).slices] = values
+                pixels[cells_of((row, column)).over(2**level).slices] = np.atleast_3d(values)
             self._included[row, column] = self.maps.states[row, column] == Status.DONE  # not if damaged
 
     def read(self, box: Box, level: int, derive: Callable[[Array], Array]) -> Array:

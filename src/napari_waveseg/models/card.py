@@ -2,8 +2,10 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from napari_waveseg.errors import SettingsError
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.wavelet.fusion import Fusion
+from napari_waveseg.wavelet.rules import RULES
 
 RESEARCH_ONLY = "For research use only."
 
@@ -41,11 +43,25 @@ class ModelInfo(BaseModel):
     recipe: Recipe
     digest: str
     """Of the networks and the recipe: two models that share it give the same maps."""
-    fusions: tuple[Fusion, ...] = (Fusion(),)
+    fusions: tuple[Fusion, ...] = ()
     """The fitted settings of each rule; the first is the default."""
 
     def fusion(self, rule: str | None = None) -> Fusion:
         for fusion in self.fusions:
             if rule in (None, fusion.rule):
-                return fusion
-        return Fusion.starting(rule or "wwe")
+                return self.checked(fusion)
+        rule = rule or self.recipe.rules[0]
+        if rule in RULES and rule not in self.recipe.rules:
+            raise SettingsError(
+                f"Model {self.card.name} has no rule {rule}; it has {', '.join(self.recipe.rules)}."
+            )
+        return Fusion.starting(rule, len(self.recipe.members))
+
+    def checked(self, fusion: Fusion) -> Fusion:
+        """The fusion, if it suits the members."""
+        members = self.recipe.members
+        if len(fusion.weights) != len(members):
+            raise SettingsError(
+                f"Model {self.card.name} needs {len(members)} weights ({', '.join(members)}), but got {len(fusion.weights)}."
+            )
+        return fusion

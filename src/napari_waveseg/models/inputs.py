@@ -5,7 +5,7 @@ import numpy as np
 from napari_waveseg.arrays import Array
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.wavelet.haar import haar
-from napari_waveseg.wavelet.projection import Axis, project
+from napari_waveseg.wavelet.projection import Axis, grey, project
 
 PREPROCESSING_VERSION = 1
 """Raise when the same slide would give other maps, so that stored ones are not reused."""
@@ -13,12 +13,15 @@ _STRIP = 32  # rows at a time, so that the intermediate arrays stay in the proce
 
 
 def network_input(pixels: Array, axis: Axis, recipe: Recipe) -> Array:
-    """RGB pixels at the working resolution, as (member, y, x) bands of half the size."""
+    """RGB pixels at the working resolution as (channel, y, x): the four bands at half the size, or RGB."""
+    offsets = np.array([member.offset for member in recipe.networks], np.float32)[:, None, None]
+    scales = np.array([member.scale for member in recipe.networks], np.float32)[:, None, None]
+    if not recipe.takes_bands:
+        return (pixels.transpose(2, 0, 1).astype(np.float32, order="C") - offsets[0]) / scales[0]
     height, width = pixels.shape[:2]
-    offsets = np.array(recipe.offsets, np.float32)[:, None, None]
-    scales = np.array(recipe.scales, np.float32)[:, None, None]
-    bands = np.empty((len(recipe.members), height // 2, width // 2), np.float32)
+    bands = np.empty((len(recipe.networks), height // 2, width // 2), np.float32)
     for top in range(0, height, _STRIP):
-        strip = haar(project(pixels[top : top + _STRIP], axis))
-        np.divide(strip - offsets, scales, out=bands[:, top // 2 : (top + _STRIP) // 2])
+        strip = pixels[top : top + _STRIP]
+        channel = project(strip, axis) if recipe.projection == "pca" else grey(strip)
+        np.divide(haar(channel) - offsets, scales, out=bands[:, top // 2 : (top + _STRIP) // 2])
     return bands

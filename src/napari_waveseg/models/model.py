@@ -100,9 +100,9 @@ def load_model(source: StrPath | Model = DEFAULT_MODEL) -> Model:
 
 def _digest(recipe: Recipe, graph: bytes, weights: Mapping[str, Array]) -> str:
     """Names the recipe's fields one by one, so that a field added later leaves stored digests valid."""
-    digest = hashlib.sha256(
-        repr((float(recipe.mpp), recipe.halo, *map(float, recipe.offsets + recipe.scales))).encode()
-    )
+    sizes = [(float(member.offset), float(member.scale)) for member in recipe.networks]
+    windows = (recipe.cell, recipe.stride, recipe.halo, recipe.tile)
+    digest = hashlib.sha256(repr((float(recipe.mpp), recipe.projection, windows, sizes)).encode())
     digest.update(graph)
     for name in sorted(weights):
         digest.update(name.encode() + weights[name].tobytes())

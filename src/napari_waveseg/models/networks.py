@@ -1,49 +1,60 @@
-"""The networks, in torch. Never import this in the viewer's process: with Mesa loaded, it crashes."""
+"""A recipe's networks, in torch. Never import this in the viewer's process: with Mesa loaded, it crashes."""
 
-import segmentation_models_pytorch as smp
 import torch
-from segmentation_models_pytorch.base.modules import Conv2dReLU
-from segmentation_models_pytorch.decoders.unetplusplus.decoder import UnetPlusPlusDecoder
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, interpolate
 
+from napari_waveseg.models.lung_networks import DenseFcn, PatchClassifier
 from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.models.unet_plus_plus import CompactUnetPlusPlus, UnetPlusPlus
 
-_SKIP_CHANNELS = (32, 48, 64)
-_DECODER_CHANNELS = (48, 32, 16)
-
-
-class CompactUnetPlusPlus(nn.Module):
-    """smp's U-Net++ on the encoder's three deepest features, giving logits at a quarter of the input."""
-
-    def __init__(self, encoder: str, pretrained: bool) -> None:
-        super().__init__()
-        weights = (True if encoder.startswith("tu-") else "imagenet") if pretrained else None
-        self.encoder = smp.encoders.get_encoder(encoder, in_channels=1, weights=weights)
-        # Narrowing the features first halves the whole network's cost.
-        self.narrow = nn.ModuleList(
-            Conv2dReLU(wide, narrow, kernel_size=1)
-            for wide, narrow in zip(self.encoder.out_channels[-3:], _SKIP_CHANNELS, strict=True)
-        )
-        self.decoder = UnetPlusPlusDecoder((1, *_SKIP_CHANNELS), _DECODER_CHANNELS, n_blocks=3)
-        self.head = nn.Conv2d(_DECODER_CHANNELS[-1], 1, kernel_size=1)
-
-    def forward(self, band: Tensor) -> Tensor:
-        features = [
-            narrow(feature) for narrow, feature in zip(self.narrow, self.encoder(band)[-3:], strict=True)
-        ]
-        return self.head(self.decoder([band, *features]))
+NETWORKS = {
+    "compact-unet++": CompactUnetPlusPlus,
+    "unet++": UnetPlusPlus,
+    "dense-fcn": DenseFcn,
+    "patch-classifier": PatchClassifier,
+}
+"""Each takes a member and gives one logit for every `stride` pixels of its input."""
 
 
 class Ensemble(nn.Module):
-    """Takes (batch, member, y, x) bands to each member's tumour probability."""
+    """Takes a batch from `network_input` to each member's tumour probability in each cell."""
 
     def __init__(self, recipe: Recipe, pretrained: bool = False) -> None:
         super().__init__()
-        self.members = nn.ModuleList(CompactUnetPlusPlus(recipe.encoder, pretrained) for _ in recipe.members)
+        self.recipe = recipe
+        self.members = nn.ModuleList(
+            NETWORKS[member.network](member, pretrained) for member in recipe.networks
+        )
 
-    def forward(self, bands: Tensor) -> Tensor:
-        logits = [member(bands[:, index : index + 1]) for index, member in enumerate(self.members)]
-        return torch.cat(logits, dim=1).sigmoid()
+    def input_of(self, index: int, inputs: Tensor) -> Tensor:
+        own, shrink = (
+            inputs[:, index : index + 1] if self.recipe.takes_bands else inputs,
+            self.recipe.networks[index].shrink,
+        )
+        return avg_pool2d(own, shrink) if shrink > 1 else own
+
+    def logits(self, index: int, inputs: Tensor) -> Tensor:
+        """A network that is finer than the cells is averaged down to them; a coarser one is left so."""
+        logits = self.members[index](self.input_of(index, inputs))
+        finer = self.recipe.cell // self._step(index)
+        return avg_pool2d(logits, finer) if finer > 1 else logits
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        maps = []
+        for index in range(len(self.members)):
+            probability, coarser = self.logits(index, inputs).sigmoid(), self._step(index) // self.recipe.cell
+            maps.append(
+                interpolate(probability, scale_factor=coarser, mode="bilinear")
+                if coarser > 1
+                else probability
+            )
+        return torch.cat(maps, dim=1)
+
+    def _step(self, index: int) -> int:
+        """Working pixels to one of the member's outputs."""
+        stride: int = self.members[index].stride  # type: ignore[assignment]
+        return self.recipe.input_step * self.recipe.networks[index].shrink * stride
 
 
 def best_device() -> str:

@@ -1,51 +1,122 @@
 """What a model is made of, and how it is trained."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from napari_waveseg.errors import SettingsError
 from napari_waveseg.wavelet.haar import BANDS
 
 CELL = 8
-"""Working pixels to one map cell: a Haar step of 2, then a decoder that stops at 1/4."""
-STRIDE = 64
-"""Working pixels to one step of the encoder's deepest feature; windows align to it."""
+"""Working pixels to one map cell, usually: a Haar step of 2, then a decoder that stops at 1/4."""
+COMPACT_ENCODER = "tu-mobilenetv4_conv_small"
 
 
-class Recipe(BaseModel):
-    """One compact U-Net++ for each Haar band of the slide's PCA projection."""
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+
+class Member(_Frozen):
+    """An input and the network that reads it."""
+
+    name: str = Field(pattern=r"^\w{1,16}$")
+    input: Literal["LL", "LH", "HL", "HH", "RGB"]
+    network: Literal["compact-unet++", "unet++", "dense-fcn", "patch-classifier"] = "compact-unet++"
+    encoder: str = Field(COMPACT_ENCODER, pattern=r"^[\w.-]+$")
+    offset: float = 0
+    scale: float = Field(1, gt=0)
+    """With `offset`, brings the input near unit size. Constants, so that a crop and a slide look alike."""
+    shrink: int = Field(1, ge=1, le=8)
+    """The input is averaged down by this much first."""
+    patch: int = Field(224, ge=32, le=512)
+    """A patch classifier's side, after shrinking. It steps by half of that."""
+    loss: Literal["dice+ce", "focal+dice", "focal", "dice", "ce"] = "dice+ce"
+
+
+def band_members(**settings: object) -> tuple[Member, ...]:
+    sizes = zip(BANDS, (240, 0, 0, 0), (120, 20, 20, 8), strict=True)
+    return tuple(
+        Member.model_validate({"name": band, "input": band, "offset": offset, "scale": scale, **settings})
+        for band, offset, scale in sizes
+    )
+
+
+class Schedule(_Frozen):
+    model_config = ConfigDict(extra="ignore")  # a model file only records it, so it may change freely
+
+    steps: int = Field(12000, ge=1)
+    patches: tuple[tuple[int, int], ...] = ((448, 12), (448, 12), (704, 6))
+    """The (side, batch size) of successive steps. Large patches keep a network from relying on borders."""
+    turns: tuple[tuple[int, ...], ...] = ()
+    """Which members learn on successive steps; by default all do on each."""
+    learning_rate: float = 2e-3
+    augmentation: Literal["many labs", "colour noise"] = "many labs"
+    """Both flip, turn and scale. The first also restains, rescans and pastes tissues together."""
+
+
+class Recipe(_Frozen):
+    """Lengths are in working pixels. All members share one window and one grid of cells."""
 
     name: str
     mpp: float = Field(0.5, ge=0.05, le=20)
     """The working resolution, to which slides are resampled."""
-    members: tuple[str, ...] = BANDS
-    encoder: str = Field("tu-mobilenetv4_conv_small", pattern=r"^[\w.-]+$")
-    offsets: tuple[float, ...] = (240, 0, 0, 0)
-    scales: tuple[float, ...] = (120, 20, 20, 8)
-    """With `offsets`, brings each band near unit size. Constants, so a crop and a slide look alike."""
-    halo: int = Field(192, ge=0, le=1024, multiple_of=STRIDE)
-    """Context read around a window and cropped from its result, in working pixels."""
-    steps: int = Field(12000, ge=1)
-    patches: tuple[tuple[int, int], ...] = ((448, 12), (448, 12), (704, 6))
-    """The (side, batch size) of successive steps. Large patches keep a network from relying on borders."""
-    turns: tuple[tuple[int, ...], ...] = ((0, 1), (0, 2), (0,), (0, 3), (0,))
-    """Which members learn on successive steps: LL weighs most in the fusion, so it learns on every one."""
-    learning_rate: float = 2e-3
+    networks: tuple[Member, ...] = Field(band_members(), min_length=1, max_length=4)
+    projection: Literal["pca", "grey"] = "pca"
+    """From colour to the one channel whose bands are taken."""
+    cell: Literal[2, 4, 8, 16] = 8
+    stride: int = Field(64, ge=16, le=512)
+    """Windows start and end on its multiples, so that every network sees the same phase."""
+    window: int = Field(2048, ge=64, le=4096)
+    """The largest core of a window."""
+    halo: int = Field(192, ge=0, le=1024)
+    """Context read around a window and cropped from its result."""
+    tile: int = Field(0, ge=0, le=2048)
+    """If not 0, the networks see tiles of this side, one at every stride, and overlaps are averaged."""
+    literal: bool = False
+    """Whether `evaluate` scores the paper's WWE to the letter: per pixel, in an Otsu mask."""
+    schedule: Schedule = Schedule()
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return tuple(member.name for member in self.networks)
+
+    @property
+    def takes_bands(self) -> bool:
+        return self.networks[0].input != "RGB"
+
+    @property
+    def input_step(self) -> int:
+        """Working pixels to one pixel of the networks' input."""
+        return 2 if self.takes_bands else 1
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """Those that can fuse its members; the first is the default."""
+        return ("wwe", "wae", "learned") if self.takes_bands else ("wae", "learned")[: len(self.networks)]
+
+    def changed(self, **fields: object) -> Self:
+        """Each name is a field of the recipe, of its schedule, or of all its members."""
+
+        def of(part: type[BaseModel]) -> dict[str, object]:
+            return {name: fields.pop(name) for name in list(fields) if name in part.model_fields}
+
+        own, schedule, member = of(Recipe), of(Schedule), of(Member)
+        stored = self.model_dump()
+        stored["schedule"] |= schedule
+        stored["networks"] = [network | member for network in stored["networks"]]
+        return self.model_validate(stored | own | fields)
 
     @model_validator(mode="after")
-    def _one_member_for_each_band(self) -> Self:
-        if self.members != BANDS or not len(self.offsets) == len(self.scales) == len(BANDS):
-            raise ValueError("a recipe needs one member, offset and scale for each Haar band")
+    def _fits_together(self) -> Self:
+        inputs = tuple(member.input for member in self.networks)
+        if (
+            inputs != BANDS
+            and len(
+                {(m.input, m.offset, m.scale) for m in self.networks}
+                | {("RGB", self.networks[0].offset, self.networks[0].scale)}
+            )
+            > 1
+        ):
+            raise ValueError("members take either the four bands in order, or all the same RGB")
+        if self.halo % self.stride or self.tile % self.stride or self.stride % self.cell:
+            raise ValueError("the halo and the tile must be multiples of the stride, and that of the cell")
         return self
-
-
-RECIPES = {"wavelet": Recipe(name="wavelet")}
-
-
-def find_recipe(name: str) -> Recipe:
-    if name not in RECIPES:
-        raise SettingsError(f"There is no recipe {name!r}; the recipes are {', '.join(RECIPES)}.")
-    return RECIPES[name]

@@ -13,7 +13,6 @@ from napari_waveseg.errors import ModelError, SettingsError
 from napari_waveseg.models.model import Model
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
-TORCH_HINT = 'install the torch extra with pip install ".[torch]" in the napari-waveseg folder'
 
 
 class Runtime(Protocol):
@@ -23,7 +22,7 @@ class Runtime(Protocol):
     """Threads that should feed it."""
 
     def predict(self, bands: Array) -> Array:
-        """From (batch, member, y, x) bands to (batch, y / 4, x / 4, member) probabilities, 0 to 255."""
+        """From a batch of `network_input` to (batch, y, x, member) probabilities by cell, 0 to 255."""
 
     def close(self) -> None: ...
 
@@ -34,6 +33,11 @@ def cores() -> int:
 
 def has_torch() -> bool:
     return importlib.util.find_spec("segmentation_models_pytorch") is not None
+
+
+def require_torch(work: str) -> None:
+    if not has_torch():
+        raise ModelError(f'{work} needs torch: run pip install ".[torch]" in the napari-waveseg folder.')
 
 
 def likely_gpu() -> str | None:
@@ -56,8 +60,7 @@ def open_runtime(model: Model, device: str = "auto", threads: int | None = None)
     threads = threads or cores()
     gpu = likely_gpu() if device == "auto" else device
     if gpu and gpu != "cpu":
-        if not has_torch():
-            raise ModelError(f"Running on {gpu} needs torch: {TORCH_HINT}.")
+        require_torch(f"Running on {gpu}")
         from napari_waveseg.models.child_runtime import ChildRuntime
 
         try:

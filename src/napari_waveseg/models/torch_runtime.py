@@ -6,10 +6,12 @@ from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.model import Model
 from napari_waveseg.models.networks import Ensemble, best_device
+from napari_waveseg.models.recipe import Recipe
 
 
-def load_network(model: Model) -> Ensemble:
-    network = Ensemble(model.info.recipe)
+def load_network(model: Model, recipe: Recipe | None = None) -> Ensemble:
+    """`recipe` may differ from the model's own in anything but the networks."""
+    network = Ensemble(recipe or model.info.recipe)
     network.load_state_dict({name: torch.tensor(values) for name, values in model.weights.items()})
     return network.eval()
 

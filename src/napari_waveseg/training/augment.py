@@ -20,17 +20,27 @@ def restained(patch: Patch, random: np.random.Generator) -> Patch:
     return Patch(cv2.LUT(mixed, np.clip(255 * curves, 0, 255).astype(np.uint8)[None]), patch.label)
 
 
+def colour_noise(patch: Patch, random: np.random.Generator) -> Patch:
+    """The lung paper's milder change: each channel a little brighter or darker."""
+    gain, shift = random.normal(1, 0.06) + random.normal(0, 0.04, 3), random.normal(0, 6, 3)
+    return Patch(cv2.transform(patch.pixels, np.column_stack([np.diag(gain), shift])), patch.label)
+
+
 def glass(side: int, random: np.random.Generator) -> Patch:
     pixels = np.full((side, side, 3), random.integers(215, 256), np.uint8)
-    return Patch(pixels, np.zeros((side // LABEL_STEP,) * 2, np.uint8))
+    return Patch(pixels, np.full((side // LABEL_STEP, side // LABEL_STEP, 2), (0, 255), np.uint8))
 
 
 def pasted(under: Patch, over: Patch, random: np.random.Generator) -> Patch:
     """Two tissues side by side, so that each place is judged by what is there and not by its source."""
-    field = cv2.resize(random.standard_normal((3, 3)), under.label.shape, interpolation=cv2.INTER_CUBIC)
-    mask = (field > np.quantile(field[::4, ::4], random.uniform(0.45, 0.8))).view(np.uint8)
+    field = cv2.resize(
+        random.standard_normal((3, 3), np.float32), under.label.shape[:2], interpolation=cv2.INTER_CUBIC
+    )
+    mask = (field > np.quantile(field[::8, ::8], random.uniform(0.45, 0.8))).view(np.uint8)
     fine = cv2.resize(mask, under.pixels.shape[:2], interpolation=cv2.INTER_NEAREST)
-    return Patch(cv2.copyTo(over.pixels, fine, under.pixels.copy()), np.where(mask, over.label, under.label))
+    return Patch(
+        cv2.copyTo(over.pixels, fine, under.pixels.copy()), cv2.copyTo(over.label, mask, under.label.copy())
+    )
 
 
 def rescanned(pixels: Array, random: np.random.Generator) -> Array:

@@ -1,27 +1,69 @@
 """The batch for each training step."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import count, islice
+
 import cv2
 import numpy as np
+from torch.utils.data import DataLoader
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.models.inputs import network_input
-from napari_waveseg.models.recipe import CELL, Recipe
-from napari_waveseg.training.augment import glass, pasted, rescanned, restained, wobbled_axis
-from napari_waveseg.training.sampling import Sampler
+from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.training.augment import colour_noise, glass, pasted, rescanned, restained, wobbled_axis
+from napari_waveseg.training.sampling import Patch, Sampler
+
+Batch = tuple[Array, Array]
+"""The networks' input, and each cell's shares of tumour and of labelled area."""
 
 
-def make_batch(sampler: Sampler, recipe: Recipe, seed: int, step: int) -> tuple[Array, Array]:
-    """Bands and tumour shares. They depend only on the seed and the step, so training can resume exactly."""
-    random = np.random.default_rng([seed, step])
-    side, count = recipe.patches[step % len(recipe.patches)]
-    bands, labels = [], []
-    for _ in range(count):
-        patch = restained(sampler.draw(side, random), random)
-        company = random.random()
+@dataclass(frozen=True)
+class Batches:
+    """A batch depends only on the seed and the step, so that training resumes exactly."""
+
+    sampler: Sampler
+    recipe: Recipe
+    seed: int
+    augmented: bool = True
+
+    def __getitem__(self, step: int) -> Batch:
+        random = np.random.default_rng([self.seed, step])
+        side, size = self.recipe.schedule.patches[step % len(self.recipe.schedule.patches)]
+        inputs, labels = [], []
+        for _ in range(size):
+            patch = self._patch(side, random)
+            inputs.append(network_input(patch.pixels, wobbled_axis(patch.pixels, random), self.recipe))
+            labels.append(
+                cv2.resize(patch.label, (side // self.recipe.cell,) * 2, interpolation=cv2.INTER_AREA)
+            )
+        return np.stack(inputs), np.stack(labels).transpose(0, 3, 1, 2).astype(np.float32) / 255
+
+    def ahead(self, first: int, processes: int = 0) -> Iterator[Batch]:
+        """From a step on, made while the network learns: by a thread, or by processes to feed a GPU."""
+        if processes:
+            yield from DataLoader(
+                self, None, sampler=range(first, 2**31), num_workers=processes, collate_fn=tuple
+            )  # type: ignore[arg-type]
+            return
+        with ThreadPoolExecutor(1, "waveseg-batches") as pool:
+            requests = (pool.submit(self.__getitem__, step) for step in count(first))
+            (coming,) = islice(requests, 1)
+            for request in requests:
+                yield coming.result()
+                coming = request
+
+    def _patch(self, side: int, random: np.random.Generator) -> Patch:
+        patch = self.sampler.draw(side, random)
+        if not self.augmented:
+            return patch
+        if self.recipe.schedule.augmentation == "colour noise":
+            return colour_noise(patch, random)
+        patch, company = restained(patch, random), random.random()
         if company < 0.4:
-            other = glass(side, random) if company < 0.06 else restained(sampler.draw(side, random), random)
+            other = (
+                glass(side, random) if company < 0.06 else restained(self.sampler.draw(side, random), random)
+            )
             patch = pasted(patch, other, random)
-        pixels = rescanned(patch.pixels, random)
-        bands.append(network_input(pixels, wobbled_axis(pixels, random), recipe))
-        labels.append(cv2.resize(patch.label, (side // CELL,) * 2, interpolation=cv2.INTER_AREA))
-    return np.stack(bands), np.stack(labels)[:, None].astype(np.float32) / 255
+        return Patch(rescanned(patch.pixels, random), patch.label)

@@ -1,88 +1,199 @@
-"""The optimisation loop, with checkpoints."""
+"""The optimisation loop, with validation curves, early stopping and checkpoints."""
 
+import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.optim.swa_utils import update_bn
+from torch import Tensor, nn
 
-from napari_waveseg.arrays import Array
 from napari_waveseg.errors import SettingsError
 from napari_waveseg.files import replacing
 from napari_waveseg.models.networks import Ensemble
-from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.training.losses import dice_and_cross_entropy
+from napari_waveseg.models.runtimes import cores
+from napari_waveseg.training.batches import Batch, Batches
+from napari_waveseg.training.objectives import make_optimiser, member_loss
 from napari_waveseg.training.precision import has_bfloat16, keep_depthwise_in_float32
 
 _CHECKPOINT_SECONDS = 60
+_CHECKS = 20
 _SETTLING_BATCHES = 60
+
+
+class Check(NamedTuple):
+    """A point of the learning curves."""
+
+    step: int
+    loss: float
+    validation_dice: float
+    """Of the members' mean, on fixed patches of the validation patients."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Ways to end before the schedule's last step."""
+
+    minutes: float | None = None
+    """The learning rate then follows the clock."""
+    patience: int | None = None
+    """Checks without a better validation Dice, after which the best weights are taken."""
+
+
+@dataclass
+class Watcher:
+    say: Callable[[str], None] = lambda text: None
+    on_step: Callable[[float], None] = lambda share: None
+    on_check: Callable[[Check], None] = lambda check: None
+
+
+@dataclass
+class _State:
+    step: int = 0
+    seconds: float = 0.0
+    checks: list[tuple[int, float, float]] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
+    best: dict[str, Any] | None = None
 
 
 class Trainer:
     """`job` identifies the data and settings, so that a checkpoint resumes only the run that wrote it."""
 
-    def __init__(self, network: Ensemble, recipe: Recipe, device: str, checkpoint: Path, job: str) -> None:
+    def __init__(
+        self, network: Ensemble, device: str, checkpoint: Path | None, job: str, limits: Limits
+    ) -> None:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.step = 0
-        self._recipe, self._device, self._checkpoint, self._job = recipe, device, checkpoint, job
-        self._optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+        self._schedule, self._limits = network.recipe.schedule, limits
+        self._device, self._checkpoint, self._job = device, checkpoint, job
+        self._optimisers = [make_optimiser(member) for member in network.members]
+        self._state = _State()
         if device == "cpu":
             keep_depthwise_in_float32(network)
-        if checkpoint.exists():
-            self._resume()
+        if checkpoint and checkpoint.exists():
+            self._resume(checkpoint)
 
-    def run(self, batch: Callable[[int], tuple[Array, Array]], report: Callable[[int, float], None]) -> None:
+    @property
+    def step(self) -> int:
+        return self._state.step
+
+    @property
+    def checks(self) -> list[Check]:
+        return [Check(*check) for check in self._state.checks]
+
+    @property
+    def share(self) -> float:
+        by_clock = self._state.seconds / 60 / self._limits.minutes if self._limits.minutes else 0
+        return min(max(self.step / self._schedule.steps, by_clock), 1)
+
+    def run(self, batches: Batches, validation: Sequence[Batch], watcher: Watcher) -> None:
+        state, saved = self._state, time.monotonic()
+        processes = 0 if self._device == "cpu" else min(cores() - 1, 12)
+        with closing(batches.ahead(self.step, processes)) as coming:  # type: ignore[type-var]
+            while self.share < 1 and not self._out_of_patience():
+                started = time.monotonic()
+                state.losses += self.learn(next(coming))
+                state.step += 1
+                if self.share * _CHECKS >= len(state.checks) + 1:
+                    watcher.on_check(self._check(validation))
+                state.seconds += time.monotonic() - started
+                if time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                    self._save()
+                    saved = time.monotonic()
+                watcher.on_step(self.share)
+        self._save()
+        if self._out_of_patience() and state.best:
+            watcher.say(f"Stopped early at step {self.step}; taking the weights that validated best.")
+            self.network.load_state_dict(state.best)
+        self._settle(batches)
+
+    def learn(self, batch: Batch) -> list[float]:
+        """Updates the members whose turn it is, and returns their losses."""
+        inputs, labels = self._on_device(batch)
+        share = self.share + 0.5 / self._schedule.steps
+        rate = self._schedule.learning_rate * min(1.0, share / 0.03) * math.cos(share * math.pi / 2) ** 2
+        turns = self._schedule.turns or (tuple(range(len(self._optimisers))),)
         self.network.train()
-        saved = time.monotonic()
-        while self.step < self._recipe.steps:
-            loss = self._learn(*map(self._on_device, batch(self.step)))
-            self.step += 1
-            if time.monotonic() - saved > _CHECKPOINT_SECONDS or self.step == self._recipe.steps:
-                self._save()
-                saved = time.monotonic()
-            report(self.step, loss)
-        # Running statistics follow the last few small batches; an even average over many is steadier.
-        settling = range(self.step, self.step + min(_SETTLING_BATCHES, self.step))
-        update_bn((self._on_device(batch(step)[0]) for step in settling), self.network)
+        losses = []
+        for index in turns[self.step % len(turns)]:
+            if (loss := self._loss(index, inputs, labels)) is not None:
+                optimiser = self._optimisers[index]
+                loss.backward()
+                nn.utils.clip_grad_norm_(self.network.members[index].parameters(), 2.0, foreach=True)
+                optimiser.param_groups[0]["lr"] = rate * optimiser.param_groups[0]["rate"]
+                optimiser.step()
+                optimiser.zero_grad()
+                losses.append(loss.item())
+        return losses
+
+    def _loss(self, index: int, inputs: Tensor, labels: Tensor) -> Tensor | None:
+        with torch.autocast(self._device, torch.bfloat16, enabled=has_bfloat16(self._device)):
+            return member_loss(self.network, index, inputs, labels)
+
+    @torch.no_grad()
+    def _check(self, validation: Sequence[Batch]) -> Check:
+        self.network.eval()
+        overlap = total = 1e-9
+        for inputs, labels in map(self._on_device, validation):
+            called = (self.network(inputs).mean(dim=1) > 0.5) * labels[:, 1]
+            overlap += 2 * float((called * labels[:, 0]).sum())
+            total += float((called + labels[:, 0] * labels[:, 1]).sum())
+        state = self._state
+        check = Check(self.step, sum(state.losses) / max(len(state.losses), 1), overlap / total)
+        if self._limits.patience and all(
+            check.validation_dice > other.validation_dice for other in self.checks
+        ):
+            state.best = copy.deepcopy(self.network.state_dict())
+        state.checks.append(tuple(check))  # type: ignore[arg-type]
+        state.losses = []
+        return check
+
+    def _out_of_patience(self) -> bool:
+        dice = [check.validation_dice for check in self.checks]
+        return bool(self._limits.patience and dice) and dice[::-1].index(max(dice)) >= (
+            self._limits.patience or 0
+        )
+
+    @torch.no_grad()
+    def _settle(self, batches: Batches) -> None:
+        """Batch statistics follow the last few small batches; an even average over many is steadier."""
+        self.network.train()
+        norms = [layer for layer in self.network.modules() if isinstance(layer, nn.BatchNorm2d)]
+        for seen in range(min(_SETTLING_BATCHES, max(self.step // 20, 4))):
+            for layer in norms:
+                layer.momentum = 1 / (seen + 1)
+            batch = self._on_device(batches[self.step + seen])
+            for index in range(len(self._optimisers)):
+                self._loss(index, *batch)
         self.network.eval()
 
-    def _learn(self, bands: Tensor, target: Tensor) -> float:
-        """Updates the members whose turn it is, and returns their mean loss."""
-        progress = (self.step + 0.5) / self._recipe.steps
-        warm_up = min(1.0, progress / 0.03)
-        self._optimiser.param_groups[0]["lr"] = (
-            self._recipe.learning_rate * warm_up * math.cos(progress * math.pi / 2) ** 2
-        )
-        losses = []
-        for index in self._recipe.turns[self.step % len(self._recipe.turns)]:
-            member = self.network.members[index]
-            with torch.autocast(self._device, torch.bfloat16, enabled=has_bfloat16(self._device)):
-                logits = member(bands[:, index : index + 1].contiguous(memory_format=torch.channels_last))
-            loss = dice_and_cross_entropy(logits.float(), target)
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(member.parameters(), 2.0)
-            losses.append(loss.item())
-        self._optimiser.step()
-        self._optimiser.zero_grad()
-        return sum(losses) / len(losses)
-
-    def _on_device(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
+    def _on_device(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        inputs, labels = (torch.as_tensor(array).to(self._device) for array in batch)
+        return inputs if self.network.recipe.takes_bands else inputs.contiguous(
+            memory_format=torch.channels_last
+        ), labels
 
     def _save(self) -> None:
-        state = {"network": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
-        with replacing(self._checkpoint) as scratch:
-            torch.save({**state, "step": self.step, "job": self._job}, scratch)
+        if self._checkpoint:
+            optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
+            content = {
+                "network": self.network.state_dict(),
+                "optimisers": optimisers,
+                "state": vars(self._state),
+            }
+            with replacing(self._checkpoint) as scratch:
+                torch.save({**content, "job": self._job}, scratch)
 
-    def _resume(self) -> None:
-        state = torch.load(self._checkpoint, map_location=self._device, weights_only=True)
-        if state["job"] != self._job:
+    def _resume(self, checkpoint: Path) -> None:
+        stored = torch.load(checkpoint, map_location=self._device, weights_only=True)
+        if stored["job"] != self._job:
             raise SettingsError(
-                f"{self._checkpoint} is from a run with other data or settings: delete it or choose another output."
+                f"{checkpoint} is from a run with other data or settings: delete it, or choose another output."
             )
-        self.network.load_state_dict(state["network"])
-        self._optimiser.load_state_dict(state["optimiser"])
-        self.step = state["step"]
+        self.network.load_state_dict(stored["network"])
+        for optimiser, state in zip(self._optimisers, stored["optimisers"], strict=True):
+            optimiser.load_state_dict(state)
+        self._state = _State(**stored["state"])

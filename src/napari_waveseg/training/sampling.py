@@ -7,15 +7,19 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 from cachetools import LRUCache
 
 from napari_waveseg.annotations.raster import PolygonIndex, rasterise
+from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.cohort.manifest import Case
+from napari_waveseg.measure.reference import Reference
+from napari_waveseg.slides.level import Scale
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.tissue import MASK_MPP, find_tissue
 
-LABEL_STEP = 4
+LABEL_STEP = 2
 """Working pixels to one label pixel."""
 _ANCHORS = 2000  # places kept for each slide and class
 _OPEN_MEGAPIXELS = 384
@@ -25,26 +29,47 @@ _OPEN_MEGAPIXELS = 384
 class Patch:
     pixels: Array
     label: Array
-    """0 or 255, LABEL_STEP times coarser than the pixels."""
+    """Two channels of 0 to 255, tumour and labelled, LABEL_STEP times coarser than the pixels."""
 
 
 class LabelledSlide:
-    """A case's outlines, with a sample of places in and out of its tumour."""
+    """A case's outlines, with a sample of places in and out of its tumour.
 
-    def __init__(self, case: Case) -> None:
+    With a reference, that is the label, and nothing outside its extent is learned from.
+    """
+
+    def __init__(self, case: Case, reference: Reference | None = None) -> None:
         self.case = case
         with case.open() as slide:
-            slide.require_brightfield()
-            size = slide.require_pixel_size()
-            self.tumour = PolygonIndex(case.tumour(slide))
+            size, frame = slide.require_pixel_size(), shapely.box(0, 0, slide.width, slide.height)
+            self.reference = reference or Reference(slide.name, case.tumour(slide), frame)
             scale = (MASK_MPP / size.x, MASK_MPP / size.y)
             tissue = find_tissue(slide, scale)
-        inside = rasterise(self.tumour.tree.geometries, Box.of(tissue), scale)
-        random = np.random.default_rng(0)
+        self.tumour = PolygonIndex(self.reference.tumour)
+        self.extent = PolygonIndex(polygons_of(reference.extent)) if reference else None
+        inside, known = (
+            rasterise(polygons, Box.of(tissue), scale)
+            for polygons in (self.reference.tumour, polygons_of(self.reference.extent))
+        )
         benign = tissue & ~inside if tissue.any() or inside.any() else ~tissue
-        places = [np.argwhere(mask)[:, ::-1] for mask in (benign, inside)]
+        random = np.random.default_rng(0)
+        places = [np.flatnonzero(mask & known) for mask in (benign, inside)]
         self.areas = [len(found) for found in places]
-        self.anchors = [(random.permutation(found)[:_ANCHORS] + 0.5) * scale for found in places]
+        self.anchors = []
+        for found in places:
+            rows, columns = np.divmod(
+                random.choice(found, min(len(found), _ANCHORS), replace=False), tissue.shape[1]
+            )
+            self.anchors.append((np.column_stack([columns, rows]) + 0.5) * scale)
+
+    @property
+    def has_tumour(self) -> bool:
+        return self.areas[1] > 0
+
+    def label(self, box: Box, scale: Scale) -> Array:
+        tumour = rasterise(self.tumour.near(box, scale), box, scale)
+        known = rasterise(self.extent.near(box, scale), box, scale) if self.extent else np.ones_like(tumour)
+        return cv2.merge([tumour.view(np.uint8), known.view(np.uint8)]) * np.uint8(255)
 
 
 def _megapixels_held(slide: Slide) -> float:
@@ -107,7 +132,7 @@ class Sampler:
         reach = np.abs(linear).sum(axis=1) * side / 2 + 2
         box = Box(*np.concatenate([centre - reach, centre + reach]).astype(int).tolist()).clip(extent)
         scale = (float(reduction),) * 2
-        label = rasterise(labelled.tumour.near(box, scale), box, scale).view(np.uint8) * np.uint8(255)
+        label = labelled.label(box, scale)
         kernel = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
         return Patch(
             _warp(slide.read(box, scale), linear, centre - box[:2], side, kernel),

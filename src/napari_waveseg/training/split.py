@@ -4,27 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.errors import ManifestError
+from napari_waveseg.training.sampling import LabelledSlide
 
 VALIDATION_SHARE = 0.15
 
 
-def validation_patients(manifests: Sequence[Sequence[Case]], has_tumour: set[str], seed: int) -> set[str]:
+def validation_patients(groups: Sequence[Sequence[LabelledSlide]], seed: int) -> set[str]:
     """Some patients with tumour and some without from each manifest, unless its `split` column decides."""
-    cases = [case for manifest in manifests for case in manifest]
-    kept = {case.patient_key for case in cases if case.split == "train"}
-    held = {case.patient_key for case in cases if case.split == "validation"}
+    slides = [slide for group in groups for slide in group]
+    has_tumour = {slide.case.patient_key for slide in slides if slide.has_tumour}
+    kept = {slide.case.patient_key for slide in slides if slide.case.split == "train"}
+    held = {slide.case.patient_key for slide in slides if slide.case.split == "validation"}
     if both := kept & held:
         raise ManifestError(f"Patient {min(both)} is marked for both training and validation.")
     random = np.random.default_rng(seed)
-    for manifest in manifests:
-        if any(case.split == "validation" for case in manifest):
+    for group in groups:
+        if any(slide.case.split == "validation" for slide in group):
             continue
-        free = {case.patient_key for case in manifest} - kept
-        for group, least in ((free & has_tumour, 1), (free - has_tumour, 0)):
-            count = min(max(least, round(VALIDATION_SHARE * len(group))), max(0, len(group) - 1))
-            held |= set(random.permutation(sorted(group))[:count].tolist())
+        free = {slide.case.patient_key for slide in group} - kept
+        for kind, least in ((free & has_tumour, 1), (free - has_tumour, 0)):
+            count = min(max(least, round(VALIDATION_SHARE * len(kind))), max(0, len(kind) - 1))
+            held |= set(random.permutation(sorted(kind))[:count].tolist())
     if not held & has_tumour or not has_tumour - held:
         raise ManifestError(
             "Training needs at least two patients with tumour: one to learn from, one to validate."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -26,9 +27,9 @@ class Fusion:
         object.__setattr__(self, "weights", tuple(float(weight) for weight in self.weights))
         if self.rule not in RULES:
             raise SettingsError(f"There is no fusion rule {self.rule!r}; the rules are {', '.join(RULES)}.")
-        if len(self.weights) != len(BANDS):
+        if self.rule == "wwe" and len(self.weights) != len(BANDS):
             raise SettingsError(
-                f"The fusion needs 4 weights ({', '.join(BANDS)}), but got {len(self.weights)}."
+                f"The wwe rule needs 4 weights ({', '.join(BANDS)}), but got {len(self.weights)}."
             )
         if not all(0 <= weight <= LARGEST_WEIGHT for weight in self.weights) or not any(self.weights):
             raise SettingsError(
@@ -38,10 +39,11 @@ class Fusion:
             raise SettingsError(f"The threshold must lie between 0 and 1, but is {self.threshold:g}.")
 
     @classmethod
-    def starting(cls, rule: str) -> "Fusion":
-        """A rule's settings before any fitting."""
-        fusion = cls(rule)
-        return fusion.changed(RULES[rule].start)
+    def starting(cls, rule: str, members: int = len(BANDS)) -> "Fusion":
+        """A rule's settings before any fitting: the paper's for its own rules and bands, and else even ones."""
+        if rule == "learned":
+            return cls(rule, (1 / members,) * members)
+        return cls(rule, PAPER_WEIGHTS if members == len(BANDS) else (1.0,) * members)
 
     def __str__(self) -> str:
         weights = ", ".join(f"{weight:g}" for weight in self.weights)
@@ -60,14 +62,22 @@ class Fusion:
 
     def score(self, maps: Array) -> Array:
         """From (y, x, member) stored values to a float (y, x) score. Glass, stored as zeros, scores 0."""
-        rule = RULES[self.rule]
+        rule, planes = RULES[self.rule], cv2.split(maps)
         if not rule.logistic:
-            return cv2.transform(maps.astype(np.float32), self.coefficients[None] / 255)
-        total = cv2.transform(cv2.LUT(maps, rule.features.astype(np.float32)), self.coefficients[None])
-        return np.where(cv2.inRange(maps, np.zeros(4), np.zeros(4)), np.float32(0), rule.link(total))
+            return _weighted_sum(planes, self.coefficients / 255, cv2.CV_32F)
+        features = [cv2.LUT(plane, rule.features.astype(np.float32)) for plane in planes]
+        total = _weighted_sum(features, self.coefficients, cv2.CV_32F)
+        return np.where(reduce(np.bitwise_or, planes), rule.link(total), np.float32(0))
 
     def score_bytes(self, maps: Array) -> Array:
-        """The score clipped to 0…1, as 0…255; several times quicker than `score` for the linear rules."""
+        """For the screen: the score clipped to 0…1, as 0…255, to within 2."""
         if RULES[self.rule].logistic:
             return cv2.convertScaleAbs(self.score(maps), alpha=255)
-        return cv2.transform(maps, self.coefficients[None])
+        return _weighted_sum(cv2.split(maps), self.coefficients, cv2.CV_8U)
+
+
+def _weighted_sum(planes: Sequence[Array], coefficients: Array, depth: int) -> Array:
+    """Two planes at a time, which OpenCV does several times faster than a matrix product."""
+    terms = [*zip(planes, coefficients.tolist(), strict=True), (planes[0], 0.0)]
+    pairs = zip(terms[:-1:2], terms[1::2], strict=False)
+    return reduce(cv2.add, (cv2.addWeighted(*first, *second, 0, dtype=depth) for first, second in pairs))

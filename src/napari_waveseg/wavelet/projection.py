@@ -24,3 +24,8 @@ def project(pixels: Array, axis: Axis) -> Array:
     """How far each 8-bit RGB pixel lies from white along the axis, so that glass is near 0."""
     red, blue = cv2.extractChannel(pixels, 0), cv2.extractChannel(pixels, 2)
     return cv2.addWeighted(red, -axis[0], blue, -axis[1], 255 * sum(axis), dtype=cv2.CV_32F)
+
+
+def grey(pixels: Array) -> Array:
+    """The paper's variant without PCA: darkness by luma, on the scale of `project`."""
+    return (255 - cv2.cvtColor(pixels.astype(np.float32), cv2.COLOR_RGB2GRAY)) * np.float32(math.sqrt(2))

@@ -44,7 +44,6 @@ class Rule:
     """From (..., member) weights to the sum's coefficients."""
     logistic: bool = False
     """Whether the sum is of logits, and so passes through the logistic function."""
-    start: tuple[float, ...] = PAPER_WEIGHTS
 
     @property
     def features(self) -> Array:
@@ -60,7 +59,5 @@ RULES = {
     "wae": Rule(
         "Weighted average", lambda weights: weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-9)
     ),
-    "learned": Rule(
-        "Logistic, on the bands' logits", lambda weights: weights, logistic=True, start=(0.25,) * 4
-    ),
+    "learned": Rule("Logistic, on the members' logits", lambda weights: weights, logistic=True),
 }

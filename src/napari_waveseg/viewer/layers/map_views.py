@@ -10,11 +10,13 @@ from napari_waveseg.errors import WavesegError
 from napari_waveseg.maps.grid import MASK_STEP
 from napari_waveseg.maps.pyramid import MapPyramid
 from napari_waveseg.models.inputs import network_input
-from napari_waveseg.models.recipe import CELL
 from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.rules import wwe_pixels
 
-CELL_LEVEL = CELL.bit_length() - 1
+
+def cell_level(pyramid: MapPyramid) -> int:
+    """The level at which a pixel is one cell."""
+    return pyramid.maps.grid.cell.bit_length() - 1
 
 
 class MapViews:
@@ -45,12 +47,16 @@ class MapViews:
 
     def _read(self, level: int, box: Box, derive: Callable[[Array], Array]) -> Array:
         pyramid = self._desk.result.pyramid
-        return pyramid.read(box, level - CELL_LEVEL, derive) if pyramid else np.zeros(box.shape, np.uint8)
+        return (
+            pyramid.read(box, level - cell_level(pyramid), derive)
+            if pyramid
+            else np.zeros(box.shape, np.uint8)
+        )
 
 
 def _exact_wwe(pyramid: MapPyramid, weights: tuple[float, ...], box: Box) -> Array:
     blocks = box.over(2)
-    values = pyramid.read(blocks, 1 - CELL_LEVEL, lambda values: values)
-    tissue = enlarged(pyramid.maps.tissue, MASK_STEP * CELL, blocks.times(2))
+    values = pyramid.read(blocks, 1 - cell_level(pyramid), lambda values: values)
+    tissue = enlarged(pyramid.maps.tissue, MASK_STEP * pyramid.maps.grid.cell, blocks.times(2))
     pixels = wwe_pixels(np.stack(cv2.split(values)).astype(np.float32), weights, tissue)
     return cv2.convertScaleAbs(np.maximum(pixels, 0, out=pixels))[box.within(blocks.times(2))]

@@ -13,7 +13,7 @@ from napari_waveseg.exports.scene import CONFIRMED, UNREVIEWED
 from napari_waveseg.maps.pyramid import MapPyramid
 from napari_waveseg.maps.store import Status
 from napari_waveseg.slides.level import Scale
-from napari_waveseg.viewer.layers.map_views import CELL_LEVEL
+from napari_waveseg.viewer.layers.map_views import cell_level
 from napari_waveseg.viewer.layers.pen import Pen
 from napari_waveseg.viewer.state.desk import Desk
 
@@ -110,7 +110,7 @@ class OutlineViews:
         """Tumour straight from the pyramid, but as traced where the user has decided; and that area."""
         result = self._desk.result
         assert result.pyramid
-        depth = level - FINER - CELL_LEVEL
+        depth = level - FINER - cell_level(result.pyramid)
         scores = result.pyramid.read(
             box, depth, result.fusion.score if depth < 0 else result.fusion.score_bytes
         )

@@ -17,8 +17,6 @@ from napari_waveseg.wavelet.haar import BANDS
 
 FUSION, OUTLINES, ERRORS = "WWE", "Outlines", "Missed (orange), over-called (blue)"
 BAND_IMAGES = tuple(f"{band} image" for band in BANDS)
-USUAL = (*BANDS, FUSION, OUTLINES)
-ORDER = (*BAND_IMAGES, *BANDS, FUSION, ERRORS, OUTLINES)
 
 # Clear where tumour is unlikely, then through colours that H&E lacks and that brighten steadily.
 _HEAT = Colormap(
@@ -40,6 +38,7 @@ class Overlays:
 
     desk: Desk
     grid: Grid
+    members: tuple[str, ...]
     placement: Placement
 
     def __post_init__(self) -> None:
@@ -47,16 +46,21 @@ class Overlays:
         self._makers: dict[str, Callable[[str], Image]] = {
             **{
                 name: partial(self._band, partial(maps.band, index), index)
-                for index, name in enumerate(BAND_IMAGES)
+                for index, name in enumerate(BAND_IMAGES if self.members == BANDS else ())
             },
             **{
                 name: partial(self._heat, partial(maps.member, index), False)
-                for index, name in enumerate(BANDS)
+                for index, name in enumerate(self.members)
             },
             FUSION: partial(self._heat, maps.fusion, True),
             ERRORS: partial(self._inked, outlines.errors, outlines.step),
             OUTLINES: partial(self._inked, outlines.outlines, outlines.step),
         }
+
+    @property
+    def names(self) -> list[str]:
+        """From the bottom up."""
+        return list(self._makers)
 
     def make(self, name: str) -> Image:
         layer, analysis = self._makers[name](name), self.desk.current

@@ -7,15 +7,14 @@ import napari
 from qtpy.QtCore import QObject, QTimer
 
 from napari_waveseg.maps.grid import Grid
-from napari_waveseg.models.recipe import CELL
+from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.slides.pixel_size import PixelSize
 from napari_waveseg.viewer.layers.lazy_layer import Image, Placement
 from napari_waveseg.viewer.layers.overlays import (
     BAND_IMAGES,
     ERRORS,
     FUSION,
-    ORDER,
     OUTLINES,
-    USUAL,
     Overlays,
 )
 from napari_waveseg.viewer.layers.slide_layers import SLIDE_KEY, SlideLayers
@@ -33,7 +32,7 @@ class Scene(QObject):
         self.placement = Placement()
         self.layers: dict[str, Image] = {}
         self._overlays: Overlays | None = None
-        self._wanted = set(USUAL)
+        self._band_images = False
         self._reset_view = False
         self._hidden: list[Image] = []
         self._adding = QTimer(self, singleShot=True, interval=15)
@@ -67,7 +66,7 @@ class Scene(QObject):
                 other.analysis.close()
 
     def show_band_images(self, shown: bool) -> None:
-        self._wanted = self._wanted | set(BAND_IMAGES) if shown else self._wanted - set(BAND_IMAGES)
+        self._band_images = shown
         if not shown:
             self._remove([self.layers.pop(name) for name in BAND_IMAGES if name in self.layers])
         self.restore()
@@ -123,31 +122,32 @@ class Scene(QObject):
         if analysis is None or analysis.slide.refusal:
             return
         size, slide = analysis.pixel_size, analysis.slide
+        recipe = desk.run.model.recipe if desk.run.model else Recipe(name="none yet")
         if desk.result.pyramid:
-            grid = desk.result.pyramid.maps.grid
-        elif size and desk.run.model:
-            grid = Grid.fit(slide.width, slide.height, size, desk.run.model.recipe.mpp, CELL)
+            grid, members = desk.result.pyramid.maps.grid, desk.result.pyramid.maps.members
         else:
-            grid = Grid(slide.width, slide.height, (1.0, 1.0), CELL)
-        if self._overlays is None or (self._overlays.grid, self._overlays.placement) != (
-            grid,
-            self.placement,
-        ):
+            size = size or PixelSize(recipe.mpp, recipe.mpp)
+            grid, members = Grid.fit(slide.width, slide.height, size, recipe.mpp, recipe.cell), recipe.members
+        if (overlays := Overlays(desk, grid, members, self.placement)) != self._overlays:
             self._clear_overlays()
-            self._overlays = Overlays(desk, grid, self.placement)
+            self._overlays = overlays
             self.restore()
 
     def _add_next(self) -> None:
         if self._reset_view:  # only now has a newly docked panel taken its room from the canvas
             self._reset_view = False
             self._viewer.reset_view()
-        wanted = self._wanted | ({ERRORS} if self._desk.metrics.reference else set())
-        missing = [name for name in reversed(ORDER) if name in wanted and name not in self.layers]
+        order = self._overlays.names if self._overlays else []
+        unwanted = [
+            *(() if self._band_images else BAND_IMAGES),
+            *(() if self._desk.metrics.reference else (ERRORS,)),
+        ]
+        missing = [name for name in reversed(order) if name not in unwanted and name not in self.layers]
         if missing and self._overlays:
             name, layers = missing[0], self._viewer.layers
             above = [
                 layers.index(self.layers[other])
-                for other in ORDER[ORDER.index(name) :]
+                for other in order[order.index(name) :]
                 if other in self.layers
             ]
             self.layers[name] = layer = self._overlays.make(name)
@@ -194,7 +194,7 @@ class Scene(QObject):
 
     def _maps_changed(self) -> None:
         self._fit_grid()
-        self._redraw(*ORDER)
+        self._redraw(*self.layers)
 
     def _fusion_changed(self) -> None:
         self._name_fusion()

@@ -4,10 +4,10 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QInputDialog, QLabel, QSlider
 
 from napari_waveseg.analysis.presets import find_preset, presets, save_preset
+from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.viewer.sections.widgets import NO_FOCUS, Section
 from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.fusion import LARGEST_WEIGHT, Fusion
-from napari_waveseg.wavelet.haar import BANDS
 from napari_waveseg.wavelet.rules import RULES
 
 _MODELS_OWN, _SAVE = "the model's own", "Save these as…"
@@ -31,14 +31,23 @@ class FusionSection(Section):
         self.column.addLayout(self._grid)
         self.sliders: list[QSlider] = []
         self._numbers: list[QDoubleSpinBox] = []
-        for number, band in enumerate(BANDS, 1):
-            self._add(f"W{number} {band}", 0, 3, LARGEST_WEIGHT)
-        self._add("Threshold", 0.01, 0.99, 0.99)
+        self._members: tuple[str, ...] = ()
         desk.result.fusion_changed.connect(self._show)
         desk.result.maps_changed.connect(self._enable)
         self.guarded(self._list_presets)()
         self._show()
         self._enable()
+
+    def _lay_out(self, recipe: Recipe) -> None:
+        """A slider for each member, and one for the threshold."""
+        while item := self._grid.takeAt(0):
+            item.widget().deleteLater()
+        self.sliders, self._numbers, self._members = [], [], recipe.members
+        for number, member in enumerate(recipe.members, 1):
+            self._add(f"W{number} {member}", 0, 3, LARGEST_WEIGHT)
+        self._add("Threshold", 0.01, 0.99, 0.99)
+        self.rule.clear()
+        self.rule.addItems(recipe.rules)
 
     def _add(self, title: str, least: float, most: float, most_typed: float) -> None:
         index = len(self.sliders)
@@ -95,7 +104,14 @@ class FusionSection(Section):
         self.setEnabled(self.desk.result.pyramid is not None)
 
     def _show(self) -> None:
-        fusion = self.desk.result.fusion
+        fusion, model = self.desk.result.fusion, self.desk.analysis and self.desk.analysis.record.model
+        recipe = model.recipe if model else Recipe(name="none yet")
+        if len(recipe.members) != len(
+            fusion.weights
+        ):  # a run has just changed the model; its settings follow
+            return
+        if recipe.members != self._members:
+            self._lay_out(recipe)
         self.rule.setCurrentText(fusion.rule)
         for slider, number, value in zip(
             self.sliders, self._numbers, (*fusion.weights, fusion.threshold), strict=True

@@ -138,7 +138,7 @@ class Metrics:
     def _estimate(self) -> None:
         anchor, fusion = self._anchor, self._desk.result.fusion
         self._estimating.drop()
-        if anchor is None:
+        if anchor is None or len(anchor.fusion.weights) != len(fusion.weights):
             self._scored(None)
         else:
             self._estimating.submit(lambda: anchor.estimate(fusion), self._scored)

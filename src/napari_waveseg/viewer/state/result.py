@@ -66,9 +66,11 @@ class Result:
         """Shows more of these maps, or other maps with their own settings."""
         if pyramid is not self.pyramid:
             self._loading.drop()
-            self.pyramid, self.traced_fusion = pyramid, None
-            self.preview(self._desk.current.fusion)
-        self.maps_changed.emit()
+            self.pyramid, self.traced_fusion, self.fusion = pyramid, None, self._desk.current.fusion
+            self.maps_changed.emit()  # first, since other maps may need other layers
+            self.fusion_changed.emit()
+        else:
+            self.maps_changed.emit()
 
     def preview(self, fusion: Fusion) -> None:
         if fusion != self.fusion:
@@ -82,7 +84,8 @@ class Result:
             self.retrace()
 
     def apply(self, fusion: Fusion) -> None:
-        self.preview(fusion)
+        model = self._desk.current.record.model
+        self.preview(model.checked(fusion) if model else fusion)
         self.commit()
 
     def set_sizes(self, **sizes: float) -> None:

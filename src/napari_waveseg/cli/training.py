@@ -1,0 +1,97 @@
+"""waveseg train"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from napari_waveseg.cli import options
+from napari_waveseg.cli.console import progress_bar, say
+from napari_waveseg.errors import SettingsError
+
+if TYPE_CHECKING:
+    from napari_waveseg.training.loop import Check, Watcher
+
+Steps = Annotated[int | None, Option(min=1, help="Training steps; default: the recipe's.")]
+Seed = Annotated[int, Option(min=0, help="For the split, the sampling and the starting weights.")]
+Pretrained = Annotated[bool, Option(help="Start from ImageNet weights, downloaded once.")]
+Encoder = Annotated[str | None, Option(help="Any segmentation-models-pytorch encoder, such as resnet34.")]
+_RECIPES = "wavelet (default), wavelet-grey, paper, standard, small-roi, low-resolution, lung or lung-paper."
+
+
+@contextmanager
+def watching() -> Iterator["Watcher"]:
+    from napari_waveseg.models.runtimes import require_torch
+
+    require_torch("Training")
+    from napari_waveseg.training.loop import Watcher
+
+    def on_check(check: "Check") -> None:
+        say(f"Step {check.step}: loss {check.loss:.3f}, validation Dice {check.validation_dice:.3f}")
+
+    with progress_bar() as show:
+        yield Watcher(say, lambda share: show("Training", share), on_check)
+
+
+def train(
+    manifests: Annotated[
+        list[Path], Argument(help="CSVs of slides and annotations, or folders of same-named pairs.")
+    ],
+    out: Annotated[
+        Path, Option("--out", "-o", help="The model file. The same command resumes a stopped run.")
+    ],
+    recipe: Annotated[str | None, Option(help=_RECIPES)] = None,
+    start: Annotated[
+        str | None, Option("--from", help="Fine-tune this model instead of starting anew.")
+    ] = None,
+    encoder: Encoder = None,
+    loss: Annotated[
+        str | None, Option(help="dice+ce, focal+dice, focal, dice or ce; default: the recipe's.")
+    ] = None,
+    steps: Steps = None,
+    minutes: Annotated[float | None, Option(min=0.01, help="Train for at most this long.")] = None,
+    patience: Annotated[
+        int | None, Option(min=1, help="Stop after this many of the 20 checks bring no gain.")
+    ] = None,
+    shares: Annotated[str | None, Option(help="How often each manifest is drawn from, such as 3,1.")] = None,
+    organ: Annotated[str | None, Option(help="Named wherever a result appears.")] = None,
+    target: Annotated[str | None, Option(help="What the labels outline.")] = None,
+    mpp: options.DefaultMpp = None,
+    seed: Seed = 0,
+    pretrained: Pretrained = True,
+    device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a model, validating by patient."""
+    from napari_waveseg.models.card import Card
+    from napari_waveseg.models.model import load_model
+    from napari_waveseg.models.recipes import adapted, find_recipe
+
+    if start and (recipe or encoder):
+        raise SettingsError(
+            "--from keeps the model's own networks, so it does not go with --recipe or --encoder."
+        )
+    base = load_model(start) if start else None
+    chosen = adapted(
+        base.info.recipe if base else find_recipe(recipe or "wavelet"),
+        encoder=encoder,
+        loss=loss,
+        steps=steps,
+    )
+    stated = {name: text for name, text in (("organ", organ), ("target", target)) if text}
+    data = f"Trained on {', '.join(path.name for path in manifests)}."
+    card = Card.model_validate({"name": out.stem, "data": data, **stated})
+    with watching() as watcher:
+        from napari_waveseg.training import train as training
+        from napari_waveseg.training.lesson import Lesson
+        from napari_waveseg.training.loop import Limits
+
+        lesson = Lesson(chosen, card, seed, pretrained, base, device, Limits(minutes, patience), watcher)
+        model = training.train(
+            lesson, training.Cohort.read(manifests, options.numbers(shares, "--shares"), mpp), out, overwrite
+        )
+    for name, score in model.info.card.scores.items():
+        say(f"{name}: {score:.3f}")
+    say(f"Wrote {out}: {model.info.fusion()}.")

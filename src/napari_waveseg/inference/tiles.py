@@ -1,0 +1,30 @@
+"""The wavelet paper's sliding tiles, whose overlaps are averaged."""
+
+from itertools import product
+
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.models.runtimes import Runtime
+
+
+def predict_by_tiles(runtime: Runtime, recipe: Recipe, inputs: Array) -> Array:
+    """One window's (channel, y, x) input to its (y, x, member) values. A tile shrinks to fit a small image."""
+    whole = Box.of(inputs[0]).times(recipe.input_step)
+    width, height = min(recipe.tile, whole.width), min(recipe.tile, whole.height)
+    corners = product(
+        range(0, whole.width - width + 1, recipe.stride), range(0, whole.height - height + 1, recipe.stride)
+    )
+    tiles = [Box(0, 0, width, height).shift(x, y) for x, y in corners]
+    total = np.zeros((*whole.over(recipe.cell).shape, len(recipe.networks)), np.float32)
+    count = np.zeros((*total.shape[:2], 1), np.float32)
+    for first in range(0, len(tiles), runtime.batch):
+        batch = tiles[first : first + runtime.batch]
+        outputs = runtime.predict(
+            np.stack([inputs[:, *tile.over(recipe.input_step).slices] for tile in batch])
+        )
+        for tile, values in zip(batch, outputs, strict=True):
+            total[tile.over(recipe.cell).slices] += values
+            count[tile.over(recipe.cell).slices] += 1
+    return (total / count + 0.5).astype(np.uint8)

@@ -1,0 +1,77 @@
+"""The named recipes: one for each method of the two papers."""
+
+from pydantic import ValidationError
+
+from napari_waveseg.errors import SettingsError
+from napari_waveseg.models.recipe import Member, Recipe, Schedule, band_members
+
+
+def _rgb(name: str, **settings: object) -> Member:
+    return Member.model_validate({"name": name, "input": "RGB", "offset": 160, "scale": 60, **settings})
+
+
+def _spatial(name: str, tile: int, shrink: int = 1) -> Recipe:
+    """A baseline of the wavelet paper: one network that sees RGB tiles of a fixed size."""
+    schedule = Schedule(patches=((tile, max(2, 4 * 512**2 * shrink**2 // tile**2)),))
+    members = (_rgb("RGB", shrink=shrink),)
+    return Recipe(name=name, networks=members, tile=tile, stride=256, halo=tile - 256, schedule=schedule)
+
+
+def _lung(name: str, shrink: int, patch: int, **settings: object) -> Recipe:
+    fcn = _rgb("FCN", network="dense-fcn", shrink=shrink, loss="focal+dice")
+    cnn = _rgb("CNN", network="patch-classifier", encoder="tu-densenet121", patch=patch, loss="ce")
+    return Recipe(name=name, networks=(fcn, cnn)).changed(augmentation="colour noise", **settings)
+
+
+# LL weighs most in the fusion, so it learns on every step.
+_WAVELET = Recipe(name="wavelet", schedule=Schedule(turns=((0, 1), (0, 2), (0,), (0, 3), (0,))))
+_PAPER = Recipe(
+    name="paper",
+    networks=band_members(network="unet++", encoder="tu-resnet34"),
+    cell=2,
+    stride=256,
+    tile=1024,
+    halo=768,
+    literal=True,
+    schedule=Schedule(patches=((1024, 6),), learning_rate=3e-4),
+)
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        _WAVELET,
+        _WAVELET.changed(name="wavelet-grey", projection="grey"),
+        _PAPER,
+        _spatial("standard", 512),
+        _spatial("small-roi", 256),
+        _spatial("low-resolution", 1024, shrink=2),
+        # For images of about 1 µm/px and 300 px a side.
+        _lung(
+            "lung", 1, 32, mpp=1.0, cell=4, stride=16, window=512, halo=64, steps=1500, patches=((128, 12),)
+        ),
+        # For whole slides at 40×, with the lung paper's own sizes.
+        _lung(
+            "lung-paper", 4, 224, mpp=0.25, cell=16, stride=448, window=2048, halo=448, patches=((896, 8),)
+        ),
+    )
+}
+
+
+def find_recipe(name: str, **changes: object) -> Recipe:
+    """`changes` that are None are left out; see `Recipe.changed`. A loss applies to all but a classifier."""
+    if name not in RECIPES:
+        raise SettingsError(f"There is no recipe {name!r}; the recipes are {', '.join(RECIPES)}.")
+    return adapted(RECIPES[name], **changes)
+
+
+def adapted(recipe: Recipe, **changes: object) -> Recipe:
+    try:
+        changed = recipe.changed(**{field: value for field, value in changes.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise SettingsError(f"{problem['loc'][-1]}: {problem['msg']}.") from error
+    members = (
+        new.model_copy(update={"loss": "ce"}) if new.network == "patch-classifier" else new
+        for new in changed.networks
+    )
+    return changed.model_copy(update={"networks": tuple(members)})

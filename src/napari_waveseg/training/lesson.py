@@ -1,0 +1,110 @@
+"""From labelled slides to a model with fitted fusions."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import torch
+
+from napari_waveseg.cohort.evaluate import segment_cases
+from napari_waveseg.cohort.tune import samples_of
+from napari_waveseg.errors import ModelError
+from napari_waveseg.measure.samples import Samples, pooled
+from napari_waveseg.measure.search import fit_fusion
+from napari_waveseg.models.card import Card
+from napari_waveseg.models.model import Model
+from napari_waveseg.models.networks import Ensemble, best_device
+from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.models.runtimes import check_device
+from napari_waveseg.models.torch_runtime import load_network
+from napari_waveseg.training.batches import Batches
+from napari_waveseg.training.loop import Check, Limits, Trainer, Watcher
+from napari_waveseg.training.package import package
+from napari_waveseg.training.sampling import LabelledSlide, Sampler
+
+Groups = Sequence[Sequence[LabelledSlide]]
+"""Slides by source, such as a manifest."""
+_VALIDATION_BATCHES = 3
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How to train, whatever the slides."""
+
+    recipe: Recipe
+    card: Card
+    seed: int = 0
+    pretrained: bool = True
+    """Whether encoders start from ImageNet weights, which are downloaded once."""
+    start: Model | None = None
+    """A model with the same networks, to go on from."""
+    device: str = "auto"
+    limits: Limits = field(default_factory=Limits)
+    watcher: Watcher = field(default_factory=Watcher, repr=False)
+
+    def teach(
+        self, groups: Groups, shares: Sequence[float], validation: Groups, checkpoint: Path | None = None
+    ) -> tuple[Model, list[Check]]:
+        """The trained model, its fusions not yet fitted, and its learning curves."""
+        torch.manual_seed(self.seed)
+        resuming = checkpoint is not None and checkpoint.exists()
+        trainer = Trainer(
+            self._network(resuming), self._device(), checkpoint, self._job(groups, shares), self.limits
+        )
+        if resuming:
+            self.watcher.say(f"Going on from step {trainer.step}.")
+        with closing(Sampler(validation, shares, self.recipe.mpp)) as sampler:
+            fixed = [
+                Batches(sampler, self.recipe, self.seed, augmented=False)[step]
+                for step in range(_VALIDATION_BATCHES)
+            ]
+        with closing(Sampler(groups, shares, self.recipe.mpp)) as sampler:
+            trainer.run(Batches(sampler, self.recipe, self.seed), fixed, self.watcher)
+        model = package(trainer.network, self.card)
+        return model.updated(fusions=self.start.info.fusions) if self.start else model, trainer.checks
+
+    def _device(self) -> str:
+        check_device(self.device)
+        if self.device not in ("auto", "cpu", best_device()):
+            raise ModelError(f"torch finds no {self.device} device on this computer.")
+        return best_device() if self.device == "auto" else self.device
+
+    def _network(self, resuming: bool) -> Ensemble:
+        if self.start:
+            return load_network(self.start, self.recipe)
+        if not self.pretrained or resuming:
+            return Ensemble(self.recipe)
+        self.watcher.say(
+            "Fetching the encoder's ImageNet weights from Hugging Face, unless cached. No slide data is sent."
+        )
+        try:
+            return Ensemble(self.recipe, pretrained=True)
+        except OSError as error:
+            raise ModelError(
+                "The encoder's ImageNet weights cannot be fetched: train with --no-pretrained."
+            ) from error
+
+    def _job(self, groups: Groups, shares: Sequence[float]) -> str:
+        data = [[(slide.case.slide.name, slide.areas) for slide in group] for group in groups]
+        start = self.start.info.digest if self.start else self.pretrained
+        return hashlib.sha256(
+            repr((self.recipe, list(shares), self.seed, start, self.limits, data)).encode()
+        ).hexdigest()
+
+
+def sample_slides(slides: Sequence[LabelledSlide], model: Model, device: str = "auto") -> Samples:
+    """The model's maps against the slides' labels, where they have any."""
+    found = segment_cases([slide.case for slide in slides], model, device)
+    return pooled(
+        [
+            samples_of(replace(one, reference=slide.reference), model)
+            for one, slide in zip(found, slides, strict=True)
+        ]
+    )
+
+
+def with_fitted_fusions(model: Model, samples: Samples) -> Model:
+    rules = dict.fromkeys([model.info.fusion().rule, *model.info.recipe.rules])
+    return model.updated(fusions=tuple(fit_fusion(samples, model.info.fusion(rule)) for rule in rules))

@@ -1,0 +1,50 @@
+"""What each kind of member learns from a batch, and with which optimiser."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d, interpolate
+
+from napari_waveseg.models.lung_networks import PatchClassifier
+from napari_waveseg.models.networks import Ensemble
+from napari_waveseg.training.losses import named_loss
+
+_CANCER_ABOVE, _BENIGN_BELOW = 0.5, 0.1
+_PATCHES_PER_CLASS = 32
+_SGD_RATE = 5  # times the schedule's, which suits Adam
+
+
+def make_optimiser(member: nn.Module) -> torch.optim.Optimizer:
+    """Each group's `rate` multiplies the schedule's learning rate."""
+    if isinstance(member, PatchClassifier):
+        return torch.optim.SGD(
+            [{"params": member.parameters(), "rate": _SGD_RATE}],
+            momentum=0.9,
+            weight_decay=1e-4,
+            foreach=True,
+        )
+    return torch.optim.AdamW([{"params": member.parameters(), "rate": 1}], weight_decay=0.05, fused=True)
+
+
+def member_loss(network: Ensemble, index: int, inputs: Tensor, labels: Tensor) -> Tensor | None:
+    """`labels` holds each cell's share of tumour and of labelled area. None if the batch teaches nothing."""
+    member = network.members[index]
+    if isinstance(member, PatchClassifier):
+        return _classifier_loss(member, network.input_of(index, inputs), labels)
+    logits = network.logits(index, inputs).float()
+    target, known = adaptive_avg_pool2d(labels, logits.shape[2:]).split(1, dim=1)  # type: ignore[arg-type]
+    return named_loss(network.recipe.networks[index].loss, logits, target, known)
+
+
+def _classifier_loss(member: PatchClassifier, image: Tensor, labels: Tensor) -> Tensor | None:
+    """As in the lung paper: as many patches that are mostly cancer as ones with hardly any."""
+    share, known = member.patches(interpolate(labels, image.shape[2:])).mean((2, 3)).float().T
+    kinds = [
+        ((known > 0.9) & kind).nonzero()[:, 0] for kind in (share < _BENIGN_BELOW, share > _CANCER_ABOVE)
+    ]
+    count = min(_PATCHES_PER_CLASS, *map(len, kinds))
+    if not count:
+        return None
+    chosen = torch.cat([kind[torch.linspace(0, len(kind) - 1, count).long()] for kind in kinds])
+    patches = member.patches(image)[chosen].contiguous(memory_format=torch.channels_last)
+    logits = member.classify(patches).float()
+    return named_loss("ce", logits, (share[chosen] > _CANCER_ABOVE).float(), torch.ones_like(logits))
