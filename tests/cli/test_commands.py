@@ -150,7 +150,7 @@ def test_tune_writes_a_model_with_better_defaults(waveseg, manifest):
 
 def test_train_without_torch_names_the_extra(waveseg, manifest, monkeypatch):
     monkeypatch.setattr("napari_waveseg.models.runtimes.has_torch", lambda: False)
-    assert "torch extra" in waveseg("train m.csv -o mine").errors[0]
+    assert "[torch]" in waveseg("train m.csv -o mine").errors[0]
 
 
 def test_view_and_demo_open_the_viewer_where_there_is_a_display(waveseg, launches, small_demo):

@@ -69,7 +69,7 @@ def test_an_unknown_device_is_refused():
 
 def test_a_gpu_without_torch_names_the_extra(monkeypatch):
     monkeypatch.setattr(runtimes, "has_torch", lambda: False)
-    with pytest.raises(ModelError, match="torch extra"):
+    with pytest.raises(ModelError, match=r"pip install .*\[torch\]"):
         open_runtime(darkness_model(), "cuda")
 
 

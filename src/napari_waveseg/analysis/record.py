@@ -45,9 +45,9 @@ class SlideFacts(_Frozen):
 
 
 class Sizes(_Frozen):
-    lesion_distance_um: float = Field(250.0, ge=0, le=10_000)
-    smallest_region_um2: float = Field(0.0, ge=0)
-    smallest_hole_um2: float = Field(0.0, ge=0)
+    lesion_distance_um: float = Field(default=250.0, ge=0, le=10_000)
+    smallest_region_um2: float = Field(default=0.0, ge=0)
+    smallest_hole_um2: float = Field(default=0.0, ge=0)
 
     @classmethod
     def checked(cls, sizes: dict[str, float]) -> "Sizes":
@@ -66,6 +66,8 @@ class Record(_Frozen):
     """Whether the user chose this folder, rather than it being the slide's own."""
     model: ModelInfo | None = None
     fusion: Fusion = Fusion()
+    earlier: dict[str, tuple[ModelInfo, Fusion]] = {}
+    """The other models that have run here, by digest, with their last settings."""
     tuned: dict[str, Fusion] = {}
     """The user's own settings for each model, by its digest. A run's options do not replace them."""
     fitted: Fusion | None = None

@@ -29,8 +29,8 @@ def annotations_of(analysis: Analysis, lesions: bool = False, unreadable: bool =
             "Gland area mm^2": lesion.gland_area_mm2,
             "Longest diameter mm": lesion.diameter_mm,
         }
-        status = "accepted" if lesion.status == "accepted" else "unreviewed"
-        regions.append(Region(lesion.outline, LESION, lesion.label, lesion.source, status, sizes))
+        outer = Region(lesion.outline, LESION, lesion.label, lesion.source, "unreviewed", sizes)
+        regions.append(replace(outer, status="accepted") if lesion.status == "accepted" else outer)
     if unreadable and analysis.maps and not analysis.corrections.reviewed:
         regions += [Region(area, UNREADABLE, "Not looked at") for area in unreadable_areas(analysis.maps)]
     remark = analysis.summary().remark

@@ -51,7 +51,7 @@ def unreadable_areas(maps: Maps) -> list[shapely.Polygon]:
 def values_within(maps: Maps, polygons: list[shapely.Polygon]) -> Array:
     """The (cell, member) values in the polygons, or at their middles if they hold no cell's centre."""
     found = []
-    for block in maps.grid.cells_under(shapely.total_bounds(polygons)).tiles(2 * _BLOCK):
+    for block in maps.grid.cells_under(tuple(shapely.total_bounds(polygons))).tiles(2 * _BLOCK):
         found.append(maps.read(block)[rasterise(polygons, block, maps.grid.scale)])
     if not any(map(len, found)):
         for x, y in shapely.get_coordinates(shapely.point_on_surface(polygons)) // maps.grid.scale:
