@@ -1,6 +1,7 @@
 """From a field of scores to polygons, a block at a time."""
 
 from collections.abc import Callable, Iterable
+from typing import cast
 
 import contourpy
 import numpy as np
@@ -31,7 +32,7 @@ def trace(read: Callable[[Box], Array], blocks: Iterable[Box], threshold: float)
 
 
 def placed(polygons: list[shapely.Polygon], scale: Scale, frame: shapely.Polygon) -> list[shapely.Polygon]:
-    """Traced outlines in level-0 pixels: thinned, cut to the frame, and valid at the 0.01 px that files keep."""
+    """Outlines in level-0 pixels: thinned, cut to the frame, and valid at the 0.01 px that files keep."""
     thinned = shapely.simplify(polygons, 0.08, preserve_topology=False)
     moved = shapely.transform(thinned, lambda xy: (xy * scale).round(2))
     broken = ~shapely.is_valid(moved)
@@ -62,7 +63,7 @@ def _contours(scores: Array, threshold: float, box: Box) -> Array:
         excess,
         fill_type=contourpy.FillType.ChunkCombinedOffsetOffset,
     )
-    (points,), (rings,), (outers,) = generator.filled(0, np.inf)  # type: ignore[misc]
+    (points,), (rings,), (outers,) = cast("tuple[list[Array], ...]", generator.filled(0, np.inf))
     polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, outers))
     # Both sides of a seam must round its crossing alike for the halves to join.
     return shapely.transform(polygons, lambda xy: xy.round(7))

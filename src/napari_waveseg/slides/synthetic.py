@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -60,7 +60,7 @@ class SyntheticSlide:
         outlines = []
         for period in self.box.grow(PERIOD).over(PERIOD).times(PERIOD).tiles(PERIOD):
             if self._lesions.intersects(shapely.box(*period.grow(PERIOD // 4))):
-                placed = shapely.transform(glands, lambda xy, at=period[:2]: xy + at)
+                placed = shapely.transform(glands, partial(np.add, period[:2]))
                 cut = shapely.intersection(placed[shapely.intersects(self._lesions, placed)], self._lesions)
                 outlines += [part for part in shapely.get_parts(cut) if part.area > 0]
         return outlines
