@@ -71,3 +71,17 @@ def dice(first, second):
 
 def outlines(analysis):
     return [region.polygon for region in analysis.regions()]
+
+
+def untrained_model():
+    """Tiny real networks. This imports smp, so it must not run in a process that has shown a viewer."""
+    import torch
+
+    from napari_waveseg.models.networks import Ensemble
+    from napari_waveseg.training.package import package
+
+    torch.manual_seed(0)
+    recipe = Recipe(name="tiny").changed(
+        encoder="tu-test_resnet", patches=((128, 4),), augmentation="colour noise"
+    )
+    return package(Ensemble(recipe), Card(name="untrained", terms="Toy terms."))

@@ -9,8 +9,8 @@ from napari_waveseg.models.onnx_runtime import OnnxRuntime
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.models.recipes import RECIPES, find_recipe
 from napari_waveseg.models.torch_runtime import TorchRuntime
+from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.lesson import Lesson
-from napari_waveseg.training.train import Cohort
 
 SMALL = {"encoder": "tu-test_resnet", "steps": 30, "patches": ((128, 4),), "learning_rate": 1e-2}
 SMALLER_STILL = {

@@ -15,12 +15,12 @@ from napari_waveseg.measure.reference import Reference
 from napari_waveseg.models.card import Card
 from napari_waveseg.models.recipes import RECIPES, find_recipe
 from napari_waveseg.training.batches import Batches
+from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.lesson import Lesson
 from napari_waveseg.training.loop import Limits, Watcher
 from napari_waveseg.training.losses import named_loss
 from napari_waveseg.training.sampling import LabelledSlide, Sampler
 from napari_waveseg.training.split import validation_patients
-from napari_waveseg.training.train import Cohort
 
 TINY = find_recipe("wavelet", encoder="tu-test_resnet", steps=6, patches=((128, 2),))
 

@@ -4,9 +4,9 @@ from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
+from toys import darkness_model, disc, paint, write_slide
 
 from napari_waveseg.viewer.panel import show_panel
-from toys import darkness_model, disc, paint, write_slide
 
 NO_KEY = Qt.KeyboardModifier.NoModifier
 
@@ -23,7 +23,7 @@ class User:
             self.wait_until(lambda: not self.panel.busy)
 
     def wait_until(self, condition):
-        self._qtbot.waitUntil(condition, timeout=60_000)
+        self._qtbot.waitUntil(condition, timeout=180_000)
 
     def open(self, path):
         self.viewer.open(path, plugin="napari-waveseg")

@@ -7,12 +7,12 @@ import shapely
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QInputDialog
+from toys import dice, disc, outlines, paint, write_slide
 
 from napari_waveseg import Analysis
 from napari_waveseg.viewer.layers.outline_views import Ink
 from napari_waveseg.viewer.layers.overlays import ERRORS
 from napari_waveseg.viewer.sections import importing
-from toys import dice, disc, outlines, paint, write_slide
 
 Key, CONTROL, SHIFT = Qt.Key, Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 

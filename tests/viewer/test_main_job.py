@@ -12,6 +12,7 @@ import tifffile
 from qtpy.QtCore import QPointF
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
+from toys import GLASS, dice, disc, paint, write_slide
 
 from napari_waveseg import Fusion
 from napari_waveseg.arrays import Box
@@ -19,7 +20,6 @@ from napari_waveseg.maps.store import Status
 from napari_waveseg.models.onnx_runtime import OnnxRuntime
 from napari_waveseg.slides.synthetic import SyntheticSlide
 from napari_waveseg.viewer.layers.outline_views import PALETTE, Ink
-from toys import GLASS, dice, disc, paint, write_slide
 
 
 def inked(picture, ink):

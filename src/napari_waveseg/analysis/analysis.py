@@ -1,9 +1,11 @@
 """One slide's analysis: the object that the viewer, the CLI and the API all work through."""
 
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import shapely
 
 from napari_waveseg.analysis.corrections import Corrections
@@ -30,12 +32,24 @@ from napari_waveseg.maps.outlines import trace_maps
 from napari_waveseg.maps.store import Maps, Status
 from napari_waveseg.measure.lesions import Lesion
 from napari_waveseg.measure.profile import Line, Profile, line_profile
+from napari_waveseg.models.card import ModelInfo
 from napari_waveseg.models.model import Model
 from napari_waveseg.models.runtimes import Runtime
 from napari_waveseg.slides.pixel_size import PixelSize, given
 from napari_waveseg.slides.readers import open_slide
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.wavelet.fusion import Fusion
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierResult:
+    model: ModelInfo
+    fusion: Fusion
+    maps: Maps
+
+    @property
+    def title(self) -> str:
+        return f"model {self.model.card.name} (threshold {self.fusion.threshold:g})"
 
 
 class Analysis:
@@ -154,7 +168,10 @@ class Analysis:
     @fusion.setter
     def fusion(self, fusion: Fusion) -> None:
         model = self.record.model
-        self.update(fusion=model.checked(fusion) if model else fusion, tuned={**self.record.tuned, **({model.digest: fusion} if model else {})})
+        self.update(
+            fusion=model.checked(fusion) if model else fusion,
+            tuned={**self.record.tuned, **({model.digest: fusion} if model else {})},
+        )
 
     def set_sizes(self, **sizes: float) -> None:
         """Any of `lesion_distance_um`, `smallest_region_um2` and `smallest_hole_um2`."""
@@ -173,11 +190,22 @@ class Analysis:
             layout = survey(self.slide, model.info.recipe)
             self.update()
             maps = self._maps[path] = Maps.create(path, *layout)
-        if self.record.model != model.info:
-            self.update(
-                model=model.info, fusion=self.record.tuned.get(model.info.digest, model.info.fusion())
+        if (record := self.record).model != model.info:
+            earlier = record.earlier | (
+                {record.model.digest: (record.model, record.fusion)} if record.model else {}
             )
+            earlier.pop(model.info.digest, None)
+            fusion = record.tuned.get(model.info.digest, model.info.fusion())
+            self.update(model=model.info, fusion=fusion, earlier=earlier)
         return maps
+
+    def earlier_results(self) -> list[EarlierResult]:
+        """The finished maps of the other models that have run on this slide."""
+        found = []
+        for model, fusion in self.record.earlier.values():
+            maps = self._maps_of(self.record.model_copy(update={"model": model}))
+            found += [EarlierResult(model, fusion, maps)] if maps and maps.finished else []
+        return found
 
     def run(
         self, model: Model, runtime: Runtime, control: Control | None = None, window: int | None = None
@@ -233,13 +261,19 @@ class Analysis:
     def summary(self) -> Summary:
         return summarise(self, self.regions())
 
-    def profile(self, line: Line, fusion: Fusion | None = None) -> Profile:
-        """Along ((x, y), (x, y)), in level-0 pixels."""
+    def profile(
+        self, line: Line, fusion: Fusion | None = None, beside: EarlierResult | None = None
+    ) -> Profile:
+        """Along ((x, y), (x, y)), in level-0 pixels; with `beside`, that model's score too."""
         if self.maps is None:
             raise AnalysisError(f"{self.name} has no maps to draw a profile of: segment it first.")
-        return line_profile(
-            self.maps, fusion or self.fusion, line, self.require_pixel_size(), self.scoring.reference
-        )
+        size = self.require_pixel_size()
+        profile = line_profile(self.maps, fusion or self.fusion, line, size, self.scoring.reference)
+        if beside:
+            other = line_profile(beside.maps, beside.fusion, line, size)
+            scores = other.curves[beside.fusion.rule.upper()]
+            profile.curves[beside.title] = np.interp(profile.distance_um, other.distance_um, scores)
+        return profile
 
     def _maps_of(self, record: Record) -> Maps | None:
         if record.model is None or record.pixel_size is None:

@@ -37,7 +37,8 @@ def watching() -> Iterator["Watcher"]:
 
 def train(
     manifests: Annotated[
-        list[Path], Argument(help="CSVs of slides and annotations, or folders of same-named pairs.")
+        list[Path],
+        Argument(help="Manifests, folders of slides with same-named annotations, or reviewed analyses."),
     ],
     out: Annotated[
         Path, Option("--out", "-o", help="The model file. The same command resumes a stopped run.")
@@ -65,6 +66,7 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model, validating by patient."""
+    from napari_waveseg.exports.guard import check_replaceable
     from napari_waveseg.models.card import Card
     from napari_waveseg.models.model import load_model
     from napari_waveseg.models.recipes import adapted, find_recipe
@@ -81,17 +83,27 @@ def train(
         steps=steps,
     )
     stated = {name: text for name, text in (("organ", organ), ("target", target)) if text}
-    data = f"Trained on {', '.join(path.name for path in manifests)}."
+    named = dict.fromkeys("reviewed slides" if path.suffix == ".waveseg" else path.name for path in manifests)
+    data = f"Trained on {', '.join(named)}."
     card = Card.model_validate({"name": out.stem, "data": data, **stated})
     with watching() as watcher:
+        from napari_waveseg.training import fine_tune
         from napari_waveseg.training import train as training
+        from napari_waveseg.training.cohort import Cohort
         from napari_waveseg.training.lesson import Lesson
         from napari_waveseg.training.loop import Limits
 
+        if base:
+            check_replaceable(out, overwrite=overwrite, inputs=[Path(start or "")])
+            chosen = chosen.changed(learning_rate=fine_tune.LEARNING_RATE)
+            minutes = minutes or (None if steps else fine_tune.MINUTES)
         lesson = Lesson(chosen, card, seed, pretrained, base, device, Limits(minutes, patience), watcher)
-        model = training.train(
-            lesson, training.Cohort.read(manifests, options.numbers(shares, "--shares"), mpp), out, overwrite
-        )
-    for name, score in model.info.card.scores.items():
-        say(f"{name}: {score:.3f}")
-    say(f"Wrote {out}: {model.info.fusion()}.")
+        cohort = Cohort.read(manifests, options.numbers(shares, "--shares"), mpp)
+        if base:
+            tuned = fine_tune.fine_tune(lesson, cohort, out, overwrite)
+            model, lines = tuned.model, [str(tuned)]
+        else:
+            model = training.train(lesson, cohort, out, overwrite)
+            lines = [f"{name}: {score:.3f}" for name, score in model.info.card.scores.items()]
+    for line in (*lines, f"Wrote {out}: {model.info.fusion()}."):
+        say(line)

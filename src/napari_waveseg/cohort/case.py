@@ -31,7 +31,7 @@ class Case:
     annotation: Label
     patient: str = ""
     diagnosis: str = ""
-    mpp: float | None = None
+    mpp: float | tuple[float, float] | None = None
     tumour_classes: tuple[str, ...] = ()
     split: Split = ""
 

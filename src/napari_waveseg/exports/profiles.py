@@ -13,8 +13,21 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart in every kind of colour blindness.
-CURVE_COLOURS = {"LL": "#e69f00", "LH": "#56b4e9", "HL": "#009e73", "HH": "#cc79a7", "RGB": "#e69f00", "FCN": "#e69f00", "CNN": "#009e73", "reference": "#888888"}
-FUSION_COLOUR = "#0072b2"
+CURVE_COLOURS = {
+    "LL": "#e69f00",
+    "LH": "#56b4e9",
+    "HL": "#009e73",
+    "HH": "#cc79a7",
+    "RGB": "#e69f00",
+    "FCN": "#e69f00",
+    "CNN": "#009e73",
+    "reference": "#888888",
+}
+FUSION_COLOUR, OTHER_MODEL_COLOUR = "#0072b2", "#d55e00"
+
+
+def curve_colour(name: str) -> str:
+    return CURVE_COLOURS.get(name, OTHER_MODEL_COLOUR if name.startswith("model ") else FUSION_COLOUR)
 
 
 def profile_figure(profile: Profile) -> "Figure":
@@ -23,7 +36,7 @@ def profile_figure(profile: Profile) -> "Figure":
     figure = Figure((8, 3), layout="constrained")
     axes = figure.subplots()
     for name, curve in profile.curves.items():
-        colour = CURVE_COLOURS.get(name, FUSION_COLOUR)
+        colour = curve_colour(name)
         if name == "reference":
             axes.fill_between(profile.distance_um, curve, color=colour, alpha=0.25, linewidth=0, label=name)
         else:

@@ -20,12 +20,11 @@ from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.models.runtimes import check_device
 from napari_waveseg.models.torch_runtime import load_network
 from napari_waveseg.training.batches import Batches
+from napari_waveseg.training.cohort import Groups
 from napari_waveseg.training.loop import Check, Limits, Trainer, Watcher
 from napari_waveseg.training.package import package
 from napari_waveseg.training.sampling import LabelledSlide, Sampler
 
-Groups = Sequence[Sequence[LabelledSlide]]
-"""Slides by source, such as a manifest."""
 _VALIDATION_BATCHES = 3
 
 

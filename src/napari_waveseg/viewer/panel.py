@@ -24,6 +24,7 @@ from napari_waveseg.viewer.marks import Marks
 from napari_waveseg.viewer.pointer import Pointer
 from napari_waveseg.viewer.sections.fusion import FusionSection
 from napari_waveseg.viewer.sections.importing import AS_REFERENCE, bring_in, choose_annotations
+from napari_waveseg.viewer.sections.learning import LearningSection
 from napari_waveseg.viewer.sections.metrics import MetricsSection
 from napari_waveseg.viewer.sections.options import OptionsSection
 from napari_waveseg.viewer.sections.outcome import OutcomeSection
@@ -129,12 +130,13 @@ class Panel(QScrollArea):
         self.tools, self.fusion, self.review = ToolsSection(desk), FusionSection(desk), ReviewSection(desk)
         self.metrics = MetricsSection(desk, partial(choose_annotations, self, desk, AS_REFERENCE))
         self.worklist, self.options = WorklistSection(desk), OptionsSection(desk, self.scene.show_band_images)
+        self.learning = LearningSection(desk)
         self.outcome = OutcomeSection(desk, partial(choose_annotations, self, desk))
         self.tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tabs.addTab(_column(self.fusion, self.metrics, QWidget()), "Tune")
         self.tabs.addTab(_column(self.review), "Review")
-        self.tabs.addTab(_column(self.worklist), "Slides")
+        self.tabs.addTab(_column(self.worklist, self.learning, growing=0), "Slides")
         self.tabs.addTab(_column(self.options, QWidget()), "Options")
         self.setWidget(_column(self.slide, self.tools, self.tabs, self.outcome, growing=2))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

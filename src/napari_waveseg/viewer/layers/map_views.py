@@ -33,6 +33,14 @@ class MapViews:
             return self._read(level, box, fusion.score_bytes)
         return _exact_wwe(pyramid, fusion.weights, box)
 
+    def other(self, level: int, box: Box) -> Array:
+        comparison = self._desk.comparison
+        if not (comparison.other and comparison.pyramid):
+            return np.zeros(box.shape, np.uint8)
+        return comparison.pyramid.read(
+            box, level - cell_level(comparison.pyramid), comparison.other.fusion.score_bytes
+        )
+
     def band(self, index: int, level: int, box: Box) -> Array:
         """What a network sees. Level 0 is the band itself; coarser ones are bands of the reduced slide."""
         analysis, pyramid = self._desk.analysis, self._desk.result.pyramid

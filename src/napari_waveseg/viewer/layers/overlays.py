@@ -16,6 +16,7 @@ from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.haar import BANDS
 
 FUSION, OUTLINES, ERRORS = "WWE", "Outlines", "Missed (orange), over-called (blue)"
+OTHER = "Other model"
 BAND_IMAGES = tuple(f"{band} image" for band in BANDS)
 
 # Clear where tumour is unlikely, then through colours that H&E lacks and that brighten steadily.
@@ -23,6 +24,9 @@ _HEAT = Colormap(
     [(0.1, 0.2, 0.6, 0), (0.1, 0.3, 0.7, 0), (0.05, 0.35, 0.9, 0.7), (0, 0.7, 0.7, 0.9), (0.1, 1, 0.45, 1)],
     controls=[0, 0.1, 0.35, 0.6, 1],
     name="waveseg heat",
+)
+_OTHER_HEAT = Colormap(
+    [(1, 0.5, 0, 0), (1, 0.5, 0, 0), (1, 0.5, 0, 1)], controls=[0, 0.1, 1], name="waveseg other"
 )
 _INKS = Colormap(
     np.array([PALETTE[ink] for ink in Ink]) / 255,
@@ -53,6 +57,7 @@ class Overlays:
                 for index, name in enumerate(self.members)
             },
             FUSION: partial(self._heat, maps.fusion, True),
+            OTHER: partial(self._other, maps.other),
             ERRORS: partial(self._inked, outlines.errors, outlines.step),
             OUTLINES: partial(self._inked, outlines.outlines, outlines.step),
         }
@@ -76,6 +81,20 @@ class Overlays:
             name=name,
             **look,
             **self.placement.for_layer(self.grid.pixel_scale),
+        )
+
+    def _other(self, render: Render, name: str) -> Image:
+        other = self.desk.comparison.other
+        assert other
+        look = {"colormap": _OTHER_HEAT, "contrast_limits": (0, 255), "opacity": 0.45}
+        grid = other.maps.grid
+        return lazy_layer(
+            grid.pixels,
+            render,
+            detail=0.5,
+            name=other.title,
+            **look,
+            **self.placement.for_layer(grid.pixel_scale),
         )
 
     def _inked(self, render: Render, step: Scale, name: str) -> Image:

@@ -14,6 +14,7 @@ from napari_waveseg.viewer.layers.overlays import (
     BAND_IMAGES,
     ERRORS,
     FUSION,
+    OTHER,
     OUTLINES,
     Overlays,
 )
@@ -45,6 +46,7 @@ class Scene(QObject):
         desk.result.regions_changed.connect(self._regions_changed)
         desk.metrics.reference_changed.connect(self._reference_changed)
         desk.metrics.scorable_changed.connect(self._reference_changed)
+        desk.comparison.changed.connect(self._comparison_changed)
         desk.toolbox.changed.connect(self._tool_changed)
         viewer.layers.events.inserted.connect(self._inserted)
         viewer.layers.events.removed.connect(self._removed)
@@ -138,11 +140,12 @@ class Scene(QObject):
             self._reset_view = False
             self._viewer.reset_view()
         order = self._overlays.names if self._overlays else []
-        unwanted = [
-            *(() if self._band_images else BAND_IMAGES),
-            *(() if self._desk.metrics.reference else (ERRORS,)),
-        ]
-        missing = [name for name in reversed(order) if name not in unwanted and name not in self.layers]
+        optional = {
+            **dict.fromkeys(BAND_IMAGES, self._band_images),
+            ERRORS: self._desk.metrics.reference is not None,
+            OTHER: self._desk.comparison.other is not None,
+        }
+        missing = [name for name in reversed(order) if optional.get(name, True) and name not in self.layers]
         if missing and self._overlays:
             name, layers = missing[0], self._viewer.layers
             above = [
@@ -209,6 +212,11 @@ class Scene(QObject):
             self.restore()
         elif ERRORS in self.layers:
             self._remove([self.layers[ERRORS]])
+
+    def _comparison_changed(self) -> None:
+        self._remove([self.layers[OTHER]] if OTHER in self.layers else [])
+        if self._desk.comparison.other:
+            self.restore()
 
     def _tool_changed(self) -> None:
         hidden = self._desk.toolbox.overlays_hidden

@@ -30,8 +30,21 @@ class OptionsSection(Section):
             "Show the sub-band images as layers", show_band_images, "What the networks see"
         )
         self.row(self.band_images)
+        self.other = self.choice([], lambda _: self._compare(), "Another model that has segmented this slide")
+        self.row("Compare with", self.other)
+        desk.comparison.changed.connect(self._show_others)
         desk.opened.connect(self._show)
+        self._show_others()
         self._show()
+
+    def _compare(self) -> None:
+        self.desk.comparison.choose([None, *self.desk.comparison.choices][self.other.currentIndex()])
+
+    def _show_others(self) -> None:
+        comparison = self.desk.comparison
+        self.other.clear()
+        self.other.addItems(["no other model", *(other.title for other in comparison.choices)])
+        self.other.setCurrentIndex([None, *comparison.choices].index(comparison.other))
 
     def _show(self) -> None:
         analysis = self.desk.analysis

@@ -1,5 +1,6 @@
 """The line profile and the Dice curves."""
 
+import html
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtWidgets import QFileDialog, QLabel
 
 from napari_waveseg.arrays import Array
-from napari_waveseg.exports.profiles import CURVE_COLOURS, FUSION_COLOUR, save_profile
+from napari_waveseg.exports.profiles import CURVE_COLOURS, FUSION_COLOUR, curve_colour, save_profile
 from napari_waveseg.viewer.sections.widgets import Section
 from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.haar import BANDS
@@ -34,7 +35,7 @@ def _plot(along: str) -> pyqtgraph.PlotWidget:
 
 def _key(colours: dict[str, str]) -> str:
     return " &nbsp; ".join(
-        f'<span style="color:{colour}">■</span> {name}' for name, colour in colours.items()
+        f'<span style="color:{colour}">■</span> {html.escape(name)}' for name, colour in colours.items()
     )
 
 
@@ -89,9 +90,11 @@ class ProfilePlot(Section):
     def _make_curves(self, names: list[str]) -> None:
         for curve in self.curves.values():
             self.plot.removeItem(curve)
-        colours = {name: CURVE_COLOURS.get(name, FUSION_COLOUR) for name in names}
+        colours = {name: curve_colour(name) for name in names}
         self.curves = {
-            name: pyqtgraph.PlotCurveItem(pen=pyqtgraph.mkPen(colour, width=1 if name in BANDS else 3))
+            name: pyqtgraph.PlotCurveItem(
+                pen=pyqtgraph.mkPen(colour, width=1 if name in CURVE_COLOURS and name != "reference" else 3)
+            )
             for name, colour in colours.items()
         }
         for curve in reversed(self.curves.values()):

@@ -6,6 +6,7 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QMenu, QProgressBar
 
 from napari_waveseg.errors import SettingsError
+from napari_waveseg.home import home
 from napari_waveseg.models.model import SUFFIX, bundled_models
 from napari_waveseg.models.runtimes import likely_gpu
 from napari_waveseg.slides.readers import SLIDE_SUFFIXES
@@ -33,6 +34,8 @@ class SlideSection(Section):
         self.mpp.editingFinished.connect(self.guarded(self._set_pixel_size))
         self.row(self.open, more, self.mpp, "µm/px")
         self.model = self.choice([*bundled_models(), _OTHER_MODEL], self._choose_model)
+        for path in sorted(home("models").glob(f"*{SUFFIX}")):  # those learned from corrections
+            self._offer(str(path))
         self.device = self.choice(filter(None, ("auto", "cpu", likely_gpu())), self._choose_device)
         self.row("Model", self.model, "Device", self.device)
         self.scope = text_label()
@@ -70,6 +73,9 @@ class SlideSection(Section):
         if name:
             self.desk.run.choose_model(name)
         self._show_run()
+
+    def _offer(self, path: str) -> None:
+        self.model.insertItem(self.model.count() - 1, Path(path).stem, path)
 
     def _choose_device(self, device: str) -> None:
         self.desk.run.device = device
@@ -120,7 +126,7 @@ class SlideSection(Section):
             self.model.setCurrentText(run.model_source)
         else:
             if self.model.findData(run.model_source) < 0:
-                self.model.insertItem(self.model.count() - 1, Path(run.model_source).name, run.model_source)
+                self._offer(run.model_source)
             self.model.setCurrentIndex(self.model.findData(run.model_source))
         shown = analysis.record.model if analysis and self.desk.result.pyramid else None
         if info := shown or run.model:

@@ -12,7 +12,9 @@ from napari_waveseg.errors import AnalysisError, WavesegError, explain
 from napari_waveseg.exports.formats import export
 from napari_waveseg.files import StrPath
 from napari_waveseg.slides.slide import Slide
+from napari_waveseg.viewer.state.comparison import Comparison
 from napari_waveseg.viewer.state.lanes import Lane, Post, after_draining
+from napari_waveseg.viewer.state.learning import Learning
 from napari_waveseg.viewer.state.lines import Lines
 from napari_waveseg.viewer.state.metrics import Metrics
 from napari_waveseg.viewer.state.result import Result
@@ -33,18 +35,22 @@ class Desk:
         self.post = post
         self.analysis: Analysis | None = None
         self._lanes: list[Lane] = []
+        self._readers: list[Lane] = []
         self._farewells: list[Callable[[], None]] = []
         self._exports, self._imports = self.lane(), self.lane()
         self.result = Result(self)
         self.run = Run(self)
         self.review = Review(self)
         self.metrics = Metrics(self)
+        self.comparison = Comparison(self)
+        self.learning = Learning(self)
         self.lines = Lines(self)
         self.toolbox = Toolbox(self)
         self.worklist = Worklist(self)
 
-    def lane(self) -> Lane:
+    def lane(self, reads_slide: bool = True) -> Lane:
         self._lanes.append(lane := Lane(self.post, self.fail))
+        self._readers += [lane] if reads_slide else []
         return lane
 
     @property
@@ -95,7 +101,7 @@ class Desk:
 
     def _close_later(self, analysis: Analysis | None) -> None:
         actions, self._farewells = [*self._farewells, *([analysis.close] if analysis else [])], []
-        after_draining(self._lanes, actions)
+        after_draining(self._readers, actions)
 
     def set_pixel_size(self, mpp: float) -> None:
         self.run.cancel()
@@ -131,6 +137,7 @@ class Desk:
     def shut_down(self) -> None:
         """Stops all work without a signal, since the widgets may be gone."""
         self.run.stop()
+        self.learning.stop()
         analysis, self.analysis = self.analysis, None
         self.before_closing(self.run.release)
         self._close_later(analysis)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from psygnal import Signal
 
 from napari_waveseg.errors import AnalysisError
-from napari_waveseg.measure.profile import Line, Point, Profile, length_um, line_profile
+from napari_waveseg.measure.profile import Line, Point, Profile, length_um
 
 if TYPE_CHECKING:
     from napari_waveseg.viewer.state.desk import Desk
@@ -25,7 +25,12 @@ class Lines:
         """The place on the slide under the pointer in the plot."""
         self.profile: Profile | None = None
         desk.opened.connect(self.clear)
-        for signal in (desk.result.fusion_changed, desk.result.maps_changed, desk.metrics.reference_changed):
+        for signal in (
+            desk.result.fusion_changed,
+            desk.result.maps_changed,
+            desk.metrics.reference_changed,
+            desk.comparison.changed,
+        ):
             signal.connect(self._follow)
 
     def set_line(self, line: Line | None) -> None:
@@ -65,11 +70,9 @@ class Lines:
 
     def _follow(self) -> None:
         desk, had = self._desk, self.profile
-        pyramid, size = desk.result.pyramid, desk.analysis and desk.analysis.pixel_size
+        pyramid, analysis = desk.result.pyramid, desk.analysis
         self.profile = None
-        if self.line and pyramid and size:
-            self.profile = line_profile(
-                pyramid.maps, desk.result.fusion, self.line, size, desk.metrics.reference
-            )
+        if self.line and pyramid and analysis and analysis.maps is pyramid.maps:
+            self.profile = analysis.profile(self.line, desk.result.fusion, desk.comparison.other)
         if self.profile or had:
             self.profiled.emit()

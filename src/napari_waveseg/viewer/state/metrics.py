@@ -1,7 +1,7 @@
 """The reference, the scores that follow the sliders, and Fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from psygnal import Signal
@@ -119,17 +119,18 @@ class Metrics:
             self._anchored(None)
             return
 
-        def work() -> _Anchor:
-            fusion, has_maps = analysis.fusion, analysis.maps is not None and analysis.maps.finished
-            samples = analysis.scoring.samples(corrected) if has_maps else None
-            return _Anchor(
-                fusion,
-                analysis.scoring.score(corrected),
-                samples,
-                samples.score(fusion) if samples else Score(),
-            )
+        def sampled(exact: _Anchor) -> _Anchor:
+            samples = analysis.scoring.samples(corrected)
+            return replace(exact, samples=samples, sampled=samples.score(exact.fusion))
 
-        self._scoring.submit(work, self._anchored)
+        def scored(exact: _Anchor) -> None:
+            self._anchored(exact)
+            if analysis.maps and analysis.maps.finished:
+                self._scoring.submit(lambda: sampled(exact), self._anchored)
+
+        self._scoring.submit(
+            lambda: _Anchor(analysis.fusion, analysis.scoring.score(corrected), None, Score()), scored
+        )
 
     def _anchored(self, anchor: _Anchor | None) -> None:
         self._anchor = anchor

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
-from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.analysis.summary import Summary, summarise
 from napari_waveseg.annotations.corrected import Corrected
 from napari_waveseg.annotations.region_set import RegionSet
 from napari_waveseg.errors import AnalysisError
 from napari_waveseg.maps.pyramid import MapPyramid
+from napari_waveseg.maps.store import Maps
 from napari_waveseg.wavelet.fusion import Fusion
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Result:
         for signal in (self.fusion_changed, self.maps_changed, self.regions_changed):
             signal.emit()
         if analysis := self._desk.analysis:
-            self._loading.submit(lambda: _pyramid_of(analysis), self._loaded)
+            self._loading.submit(lambda: pyramid_of(analysis.maps), self._loaded)
 
     def _loaded(self, pyramid: MapPyramid | None) -> None:
         self.show(pyramid)
@@ -117,9 +117,9 @@ class Result:
         self.regions_changed.emit()
 
 
-def _pyramid_of(analysis: Analysis) -> MapPyramid | None:
-    if analysis.maps is None:
+def pyramid_of(maps: Maps | None) -> MapPyramid | None:
+    if maps is None:
         return None
-    pyramid = MapPyramid(analysis.maps)
+    pyramid = MapPyramid(maps)
     pyramid.catch_up()
     return pyramid

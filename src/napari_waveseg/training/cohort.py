@@ -1,0 +1,63 @@
+"""The labelled slides that a training draws on: from manifests, and from reviewed analyses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.analysis.location import is_analysis
+from napari_waveseg.cohort.manifest import Case, read_manifest
+from napari_waveseg.errors import AnalysisError, SettingsError
+from napari_waveseg.measure.reference import Reference
+from napari_waveseg.measure.scores import within
+from napari_waveseg.training.sampling import LabelledSlide
+
+Groups = Sequence[Sequence[LabelledSlide]]
+"""Slides by source, such as a manifest."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    names: Sequence[str]
+    groups: Groups
+    shares: Sequence[float]
+    """How often each group is drawn from."""
+
+    @classmethod
+    def read(
+        cls, sources: Sequence[Path], shares: Sequence[float] | None = None, mpp: float | None = None
+    ) -> "Cohort":
+        """Each manifest is a group, and all the analysis folders together are one more."""
+        analyses = [path for path in dict.fromkeys(sources) if is_analysis(path)]
+        manifests = [path for path in sources if path not in analyses]
+        count = len(manifests) + bool(analyses)
+        shares = shares or [1.0] * count
+        if len(shares) != count or min(shares) <= 0:
+            raise SettingsError(f"{count} sources need as many shares, each above 0.")
+        cases = [read_manifest(path, mpp=mpp) for path in manifests]
+        names = [f"{path.resolve().parent.name}/{path.name}" for path in manifests]
+        groups = [[LabelledSlide(case) for case in group] for group in cases]
+        if analyses:
+            return cls(
+                [*names, "the reviewed slides"], [*groups, [_reviewed(path) for path in analyses]], shares
+            )
+        return cls(names, groups, shares)
+
+    def split(self, held: set[str]) -> tuple[Groups, Groups]:
+        """The slides to learn from, and those of the held-out patients."""
+        kept, out = (
+            [[slide for slide in group if (slide.case.patient_key in held) == side] for group in self.groups]
+            for side in (False, True)
+        )
+        return kept, out
+
+
+def _reviewed(folder: Path) -> LabelledSlide:
+    """Only the area that the user has decided is a label."""
+    with Analysis.open(folder) as analysis:
+        area = analysis.corrections.decided_area()
+        if not area.area:
+            raise AnalysisError(f"Nothing of {analysis.name} has been reviewed, so it has nothing to teach.")
+        tumour = within([region.polygon for region in analysis.regions()], area)
+        case = Case(analysis.slide.path, "none", mpp=analysis.require_pixel_size())
+        return LabelledSlide(case, Reference(analysis.name, tumour, area))

@@ -1,0 +1,103 @@
+"""Teaching an existing model a few more slides, and measuring what that changed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from napari_waveseg.errors import ManifestError
+from napari_waveseg.exports.guard import check_replaceable
+from napari_waveseg.measure.reference import Reference
+from napari_waveseg.measure.scores import within
+from napari_waveseg.models.card import Card
+from napari_waveseg.models.model import Model
+from napari_waveseg.training.cohort import Cohort, Groups
+from napari_waveseg.training.lesson import Lesson, sample_slides, with_fitted_fusions
+from napari_waveseg.training.sampling import LabelledSlide
+from napari_waveseg.training.split import validation_patients
+from napari_waveseg.training.train import checkpoint_of, save
+
+MINUTES = 5.0
+LEARNING_RATE = 1e-3
+_HELD_SHARE = 0.25
+_MOST_TO_FIT = 24
+
+
+@dataclass(frozen=True)
+class FineTuned:
+    """Pooled Dice on tissue that neither the training nor the fitting of the fusion has seen."""
+
+    model: Model
+    before: float
+    after: float
+
+    def __str__(self) -> str:
+        verdict = "" if self.after > self.before else " The new model is no better there."
+        return f"Dice on labelled tissue that it did not train on: {self.before:.3f} before, {self.after:.3f} after.{verdict}"
+
+
+def fine_tune(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False) -> FineTuned:
+    """`lesson.start` is the model to go on from; it stays as it is."""
+    assert lesson.start
+    old = lesson.start
+    check_replaceable(out, overwrite=overwrite)
+    learning, validation = _split(cohort, lesson)
+    model, checks = lesson.teach(learning, cohort.shares, validation, checkpoint_of(out))
+    lesson.watcher.say("Fitting the weights, and scoring both models.")
+    taught, held = ([slide for group in side for slide in group] for side in (learning, validation))
+    some = np.random.default_rng(lesson.seed).permutation(len(taught))
+    some = sorted(some, key=lambda index: not taught[index].has_tumour)[: _MOST_TO_FIT // 2] + list(
+        some[-_MOST_TO_FIT // 2 :]
+    )
+    model = with_fitted_fusions(
+        model, sample_slides([taught[index] for index in set(some)], model, lesson.device)
+    )
+    before, after = (
+        sample_slides(held, one, lesson.device).score(one.info.fusion()).dice for one in (old, model)
+    )
+    scores = {
+        "Pooled Dice on held-out tissue, before fine-tuning": round(before, 3),
+        "The same, after": round(after, 3),
+    }
+    model = model.updated(card=_inherited(old.info.card, lesson.card).model_copy(update={"scores": scores}))
+    save(model, checks, out, overwrite)
+    return FineTuned(model, before, after)
+
+
+def _inherited(old: Card, new: Card) -> Card:
+    """The old model's terms and credits still hold. A new target voids what it did not look for."""
+    stated = new.model_dump(exclude_unset=True) | {
+        "data": f"{old.data} Fine-tuned from {old.name}. {new.data}".strip()
+    }
+    return old.model_copy(
+        update=stated | ({"not_looked_for": ""} if {"organ", "target"} & stated.keys() else {})
+    )
+
+
+def _split(cohort: Cohort, lesson: Lesson) -> tuple[Groups, Groups]:
+    """By patient where two have tumour; otherwise, by place on the slide."""
+    with_tumour = [slide for group in cohort.groups for slide in group if slide.has_tumour]
+    if len({slide.case.patient_key for slide in with_tumour}) > 1:
+        return cohort.split(validation_patients(cohort.groups, lesson.seed))
+    if not with_tumour:
+        raise ManifestError("There is no labelled tumour to learn from.")
+    lesson.watcher.say("Only one patient has tumour, so a quarter of it is held out, which may flatter.")
+    parts = {slide: _cut_in_two(slide) for slide in with_tumour}
+    learning = [[parts[slide][0] if slide in parts else slide for slide in group] for group in cohort.groups]
+    return learning, [[parts[slide][1] for slide in group if slide in parts] for group in cohort.groups]
+
+
+def _cut_in_two(slide: LabelledSlide) -> list[LabelledSlide]:
+    whole = slide.reference
+    left, top, right, bottom = whole.extent.bounds
+    cut = float(np.quantile(slide.anchors[1][:, 0], 1 - _HELD_SHARE))
+    sides = (whole.extent & shapely.box(x0, top, x1, bottom) for x0, x1 in ((left, cut), (cut, right)))
+    parts = [
+        LabelledSlide(slide.case, Reference(whole.name, within(whole.tumour, side), side)) for side in sides
+    ]
+    if not all(part.has_tumour for part in parts):
+        raise ManifestError(
+            f"{whole.name} has too little labelled tumour to learn from some and test on the rest."
+        )
+    return parts

@@ -1,0 +1,34 @@
+"""Learning from corrections."""
+
+from qtpy.QtWidgets import QProgressBar, QSpinBox
+
+from napari_waveseg.viewer.sections.widgets import Section, text_label
+from napari_waveseg.viewer.state.desk import Desk
+
+_TIP = "Fine-tune a copy of the model on what you have reviewed, on this slide and in the worklist"
+
+
+class LearningSection(Section):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.minutes = QSpinBox(minimum=1, maximum=600, value=5, suffix=" min")
+        self.minutes.editingFinished.connect(self.minutes.clearFocus)
+        self.learn = self.button(
+            "Learn from my corrections", lambda: desk.learning.start(self.minutes.value()), _TIP
+        )
+        self.row(self.learn, self.minutes).layout().setStretch(0, 2)
+        self.progress = QProgressBar()
+        self.cancel = self.button("Cancel", desk.learning.cancel)
+        self._running = self.row(self.progress, self.cancel)
+        self.outcome = text_label()
+        self.column.addWidget(self.outcome)
+        desk.learning.changed.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        learning = self.desk.learning
+        self.learn.setEnabled(learning.share is None)
+        self._running.setVisible(learning.share is not None)
+        self.progress.setValue(round(95 * (learning.share or 0)))  # the rest is scoring
+        self.outcome.setText(learning.outcome)
+        self.outcome.setVisible(bool(learning.outcome))
