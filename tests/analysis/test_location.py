@@ -105,3 +105,23 @@ def test_a_record_that_cannot_be_read_is_named_and_kept(slide, text, cause):
     with pytest.raises(AnalysisError, match=rf"a\.waveseg.*{cause}"):
         segmented(slide)
     assert record.read_text() == text
+
+
+def test_a_read_only_analysis_is_worked_on_in_a_copy(slide, private_home, monkeypatch):
+    original = segmented(slide)
+    monkeypatch.setattr(os, "access", lambda path, mode: not path.is_relative_to(slide.parent))
+
+    with Analysis.open(slide) as analysis:
+        analysis.corrections.add(disc(20, 20, 10))
+
+    with Analysis.open(slide) as analysis:
+        assert analysis.folder.is_relative_to(private_home) and len(analysis.regions()) == 2
+    assert not (original / "edits.sqlite").exists()
+
+
+def test_a_later_run_does_not_hide_corrections_made_in_a_placed_analysis(slide, tmp_path):
+    placed = segmented(slide, out=tmp_path / "out")
+    with Analysis.open(slide) as analysis:
+        analysis.corrections.add(disc(20, 20, 10))
+
+    assert segmented(slide) == placed

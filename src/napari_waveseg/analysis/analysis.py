@@ -77,7 +77,7 @@ class Analysis:
         if not isinstance(source, Slide) and (Path(source).suffix == SUFFIX or is_analysis(Path(source))):
             analysis = cls(Folder(Path(source).resolve(), read_record(Path(source))), None)
         else:
-            slide = source if isinstance(source, Slide) else open_slide(source)
+            slide = source if isinstance(source, Slide) else open_slide(source, mpp)
             analysis = cls(_folder_for(slide, out, own), slide, owns_slide=slide is not source)
             if slide.pixel_size_given:
                 analysis.set_pixel_size(slide.require_pixel_size())

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from napari_waveseg.analysis.record import RECORD, Record, read_record
 from napari_waveseg.errors import AnalysisError
-from napari_waveseg.files import write_text
+from napari_waveseg.files import replacing, write_text
 from napari_waveseg.home import home
 from napari_waveseg.slides.slide import Slide
 
@@ -39,14 +40,35 @@ def folder_in(parent: Path, slide: Slide) -> Path:
 def locate(slide: Slide, include_placed: bool = True) -> Path:
     """Beside the slide; failing that, wherever it is known to be; failing that, the place for a new one."""
     beside = None if slide.in_memory else folder_in(slide.path.resolve().parent, slide)
+    own = home("analyses", f"{names_for(slide)[1]}{SUFFIX}")
     if beside and is_analysis(beside):
-        return beside
-    known = [(folder, record) for folder, record in _known(slide) if include_placed or not record.placed]
+        return beside if os.access(beside, os.W_OK) else _working_copy(beside, own)
+    # A new analysis must never hide one that holds corrections.
+    known = [
+        (folder, record)
+        for folder, record in _known(slide)
+        if include_placed or not record.placed or _has_edits(folder)
+    ]
     if known:
         return max(known, key=lambda found: _preference(*found))[0]
     if beside and os.access(beside.parent, os.W_OK):
         return beside
-    return home("analyses", f"{names_for(slide)[1]}{SUFFIX}")
+    return own
+
+
+def _working_copy(read_only: Path, copy: Path) -> Path:
+    """The record is copied last, so that an interrupted copy is not taken for an analysis."""
+    if not is_analysis(copy):
+        for file in sorted(filter(Path.is_file, read_only.rglob("*")), key=lambda file: file.name == RECORD):
+            target = copy / file.relative_to(read_only)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(target) as scratch:
+                shutil.copyfile(file, scratch)
+    return copy
+
+
+def _has_edits(folder: Path) -> bool:
+    return (folder / "edits.sqlite").exists()
 
 
 def remember(folder: Path, fingerprint: str) -> None:
@@ -78,4 +100,4 @@ def _is_copy(path: Path, slide: Slide) -> bool:
 
 def _preference(folder: Path, record: Record) -> tuple[bool, bool, float]:
     """Corrections first, then the slide's own analysis, then the latest."""
-    return (folder / "edits.sqlite").exists(), not record.placed, (folder / RECORD).stat().st_mtime
+    return _has_edits(folder), not record.placed, (folder / RECORD).stat().st_mtime

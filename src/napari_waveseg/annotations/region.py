@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import shapely
 
@@ -35,7 +35,7 @@ class Annotations:
     """How many shapes of each kind were left out because they have no area."""
 
 
-def polygons_of(geometry: shapely.Geometry) -> list[shapely.Polygon]:
+def polygons_of(geometry: Any) -> list[shapely.Polygon]:
     """The polygons in any geometry or array of them, without the lines and points that overlays leave."""
     parts = shapely.get_parts(shapely.get_parts(geometry))
     return list(parts[shapely.area(parts) > 0])

@@ -97,7 +97,9 @@ def train(
             check_replaceable(out, overwrite=overwrite, inputs=[Path(start or "")])
             chosen = chosen.changed(learning_rate=fine_tune.LEARNING_RATE)
             minutes = minutes or (None if steps else fine_tune.MINUTES)
-        lesson = Lesson(chosen, card, seed, pretrained, base, device, Limits(minutes, patience), watcher)
+        lesson = Lesson(
+            chosen, card, seed, pretrained, base, device, Limits(minutes, patience), True, watcher
+        )
         cohort = Cohort.read(manifests, options.numbers(shares, "--shares"), mpp)
         if base:
             tuned = fine_tune.fine_tune(lesson, cohort, out, overwrite)

@@ -23,9 +23,10 @@ from napari_waveseg.training.batches import Batches
 from napari_waveseg.training.cohort import Groups
 from napari_waveseg.training.loop import Check, Limits, Trainer, Watcher
 from napari_waveseg.training.package import package
+from napari_waveseg.training.quantise import quantised
 from napari_waveseg.training.sampling import LabelledSlide, Sampler
 
-_VALIDATION_BATCHES = 3
+_VALIDATION_BATCHES, _CALIBRATION_BATCHES = 3, 4
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Lesson:
     """A model with the same networks, to go on from."""
     device: str = "auto"
     limits: Limits = field(default_factory=Limits)
+    eight_bit: bool = False
+    """Whether the graph for the CPU is quantised, where that keeps its results."""
     watcher: Watcher = field(default_factory=Watcher, repr=False)
 
     def teach(
@@ -60,8 +63,16 @@ class Lesson:
                 for step in range(_VALIDATION_BATCHES)
             ]
         with closing(Sampler(groups, shares, self.recipe.mpp)) as sampler:
-            trainer.run(Batches(sampler, self.recipe, self.seed), fixed, self.watcher)
-        model = package(trainer.network, self.card)
+            # Going on from a model, the batches must not be those that it has already seen.
+            batches = Batches(sampler, self.recipe, self.seed + bool(self.start))
+            trainer.run(batches, fixed, self.watcher)
+            model = package(trainer.network, self.card)
+            if self.eight_bit:
+                model = quantised(
+                    model,
+                    [batches[step][0] for step in range(_CALIBRATION_BATCHES)],
+                    [inputs for inputs, _ in fixed],
+                )
         return model.updated(fusions=self.start.info.fusions) if self.start else model, trainer.checks
 
     def _device(self) -> str:
