@@ -124,6 +124,18 @@ def test_lesions_are_stepped_through_classified_and_decided(segmented):
     assert len(user.shown()) == 2
 
 
+def test_a_second_click_picks_one_region_of_a_lesion(segmented):
+    user = segmented
+    user.panel.options.sizes["lesion_distance_um"].setValue(1000)
+    user.settle()
+    assert len(user.desk.review.lesions) == 1
+    for _ in range(2):
+        user.drag((2300, 1500))
+    choose(user.panel.review.label, "Low-grade adenoma")
+    labels = {round(region.polygon.centroid.x, -2): region.label for region in user.desk.result.regions.all()}
+    assert labels == {700: "Tumor", 2300: "Low-grade adenoma"}
+
+
 def test_a_profile_follows_the_line_and_the_sliders(segmented, tmp_path, monkeypatch):
     user = segmented
     user.press(Key.Key_P)

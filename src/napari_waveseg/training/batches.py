@@ -1,6 +1,6 @@
 """The batch for each training step."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count, islice
@@ -40,7 +40,7 @@ class Batches:
             )
         return np.stack(inputs), np.stack(labels).transpose(0, 3, 1, 2).astype(np.float32) / 255
 
-    def ahead(self, first: int, processes: int = 0) -> Iterator[Batch]:
+    def ahead(self, first: int, processes: int = 0) -> Generator[Batch, None, None]:
         """From a step on, made while the network learns: by a thread, or by processes to feed a GPU."""
         if processes:
             yield from DataLoader(

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,8 +91,7 @@ class Trainer:
 
     def run(self, batches: Batches, validation: Sequence[Batch], watcher: Watcher) -> None:
         state, saved = self._state, time.monotonic()
-        processes = 0 if self._device == "cpu" else min(cores() - 1, 12)
-        with closing(batches.ahead(self.step, processes)) as coming:  # type: ignore[type-var]
+        with closing(self.feed(batches)) as coming:
             while self.share < 1 and not self._out_of_patience():
                 started = time.monotonic()
                 state.losses += self.learn(next(coming))
@@ -109,6 +108,9 @@ class Trainer:
             watcher.say(f"Stopped early at step {self.step}; taking the weights that validated best.")
             self.network.load_state_dict(state.best)
         self._settle(batches)
+
+    def feed(self, batches: Batches) -> Generator[Batch, None, None]:
+        return batches.ahead(self.step, 0 if self._device == "cpu" else min(cores() - 1, 12))
 
     def learn(self, batch: Batch) -> list[float]:
         """Updates the members whose turn it is, and returns their losses."""

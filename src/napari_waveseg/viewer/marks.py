@@ -54,8 +54,9 @@ class Marks(QWidget):
         to_screen = self._camera.to_slide().inverted()[0]
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if desk.review.current:
-            _stroke(painter, to_screen.map(self._path("lesion", desk.review.current.outline)), dashed=True)
+        if lesion := desk.review.current:
+            outline = part.polygon if (part := desk.review.part) else lesion.outline
+            _stroke(painter, to_screen.map(self._path("lesion", outline)), dashed=True)
         if desk.metrics.reference and desk.metrics.reference.extent.area < desk.analysis.frame.area:
             _stroke(
                 painter,

@@ -91,7 +91,7 @@ class Panel(QScrollArea):
         if is_annotation_file(path):
             bring_in(self, self.desk, path)
         elif is_manifest(path) and not is_analysis(path):
-            self.desk.worklist.open(path)
+            self.desk.worklist.open(path, mpp)
         else:
             self.desk.open(path, mpp)
 

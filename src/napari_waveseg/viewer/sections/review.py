@@ -1,11 +1,12 @@
 """The table of lesions, and deciding on them."""
 
+import shapely
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QLineEdit
 
 from napari_waveseg.annotations.region import TUMOUR
 from napari_waveseg.viewer import keys
 from napari_waveseg.viewer.sections.lesion_table import COLUMNS, LesionTable
-from napari_waveseg.viewer.sections.widgets import Section, plain_table
+from napari_waveseg.viewer.sections.widgets import Section, plain_table, text_label
 from napari_waveseg.viewer.state.desk import Desk
 
 _EDIT_CLASSES = "Edit the classes…"
@@ -30,6 +31,8 @@ class ReviewSection(Section):
         header.sectionClicked.connect(lambda column: review.sort_by(COLUMNS[column].sort_key))
         self.table.clicked.connect(lambda index: review.select(self._model.lesions[index.row()]))
         self.column.addWidget(self.table, 1)
+        self.totals = text_label()
+        self.column.addWidget(self.totals)
         self.accept = self.button(
             "Accept", review.accept, keys.hint("Freeze this lesion as it is, and go on", keys.ACCEPT)
         )
@@ -79,6 +82,17 @@ class ReviewSection(Section):
 
     def _show_list(self) -> None:
         self._model.show(list(self.desk.review.lesions))
+        counted = [lesion for lesion in self._model.lesions if lesion.counts]
+        size = self.desk.analysis.pixel_size if self.desk.analysis else None
+        outer = (
+            shapely.disjoint_subset_union_all([lesion.outline for lesion in counted]).area * size.mm2
+            if size
+            else 0
+        )
+        glands = sum(lesion.gland_area_mm2 for lesion in counted)
+        self.totals.setText(
+            f"Lesions {outer:.3g} mm², glands {glands:.3g} mm² (not cellularity)" if counted else ""
+        )
 
     def _show_reviewed(self) -> None:
         self.reviewed.setChecked(bool(self.desk.analysis and self.desk.analysis.corrections.reviewed))
@@ -94,11 +108,12 @@ class ReviewSection(Section):
             self.table.selectRow(self._model.lesions.index(lesion))
         else:
             self.table.clearSelection()
-        label = lesion.label if lesion else TUMOUR
+        chosen = self.desk.review.part or lesion
+        label = chosen.label if chosen else TUMOUR
         self.label.clear()
         self.label.addItems(
             dict.fromkeys([TUMOUR, *(analysis.record.classes if analysis else ()), label, _EDIT_CLASSES])
         )
         self.label.setCurrentText(label)
         if not self.note.isModified():
-            self.note.setText(lesion.note if lesion else "")
+            self.note.setText(chosen.note if chosen else "")

@@ -79,7 +79,13 @@ class Result:
 
     def commit(self) -> None:
         """Stores the previewed settings, and traces them."""
-        if (analysis := self._desk.analysis) and analysis.fusion != self.fusion and self.pyramid:
+        analysis = self._desk.analysis
+        if (
+            analysis
+            and self.pyramid
+            and analysis.maps is self.pyramid.maps
+            and analysis.fusion != self.fusion
+        ):
             analysis.fusion = self.fusion
             self.retrace()
 

@@ -39,6 +39,7 @@ class Review:
         self._desk, self._lane = desk, desk.lane()
         self.lesions: list[Lesion] = []
         self.current: Lesion | None = None
+        self._part_at: shapely.Point | None = None
         self.doubtful_first = False
         self.order: tuple[str, bool] | None = None
         """A key of SORT_KEYS, and whether it descends."""
@@ -55,14 +56,25 @@ class Review:
 
     def select(self, lesion: Lesion | None, visit: bool = True) -> None:
         self.leaving.emit()
-        self.current = lesion
+        self.current, self._part_at = lesion, None
         self.selected.emit()
         if lesion and visit:
             self.visited.emit(lesion.outline.bounds)
 
     def select_at(self, point: Point) -> None:
+        """The lesion there; or, if that is selected already, its one region there."""
         around = [lesion for lesion in self.lesions if shapely.intersects_xy(lesion.outline, *point)]
-        self.select(min(around, key=lambda lesion: lesion.area_mm2, default=None), visit=False)
+        lesion, was = min(around, key=lambda lesion: lesion.area_mm2, default=None), self.current
+        self.select(lesion, visit=False)
+        if lesion and lesion is was and lesion.counts and len(lesion.regions) > 1:
+            self._part_at = shapely.Point(point)
+            self.selected.emit()
+
+    @property
+    def part(self) -> Region | None:
+        """The single region that is selected within the lesion, if one is."""
+        found = self._desk.result.regions.meeting(self._part_at) if self._part_at and self.current else []
+        return found[0] if found else None
 
     def step(self, by: int = 1) -> None:
         if self.lesions:
@@ -101,6 +113,8 @@ class Review:
         regions = self._desk.result.settled_regions()
         if self.current is None:
             raise AnalysisError("Select a lesion first: click it, or press N.")
+        if part := self.part:
+            return [part]
         if not self.current.counts:
             return list(self.current.regions)
         own = shapely.STRtree([region.polygon for region in self.current.regions])
@@ -114,6 +128,9 @@ class Review:
     def _decided(self) -> None:
         """Moves on to the next lesion that is still open."""
         assert self.current
+        if self.part:
+            self._desk.result.edited()
+            return
         place = self.lesions.index(self.current)
         later = self.lesions[place + 1 :] + self.lesions[:place]
         waiting = [lesion for lesion in later if lesion.status in ("unreviewed", "near miss")]

@@ -30,8 +30,8 @@ class Worklist:
         desk.result.regions_changed.connect(self._note_status)
         desk.run.ended.connect(self._look_ahead)
 
-    def open(self, path: Path) -> None:
-        self.cases = read_manifest(path, labelled=False)
+    def open(self, path: Path, mpp: float | None = None) -> None:
+        self.cases = read_manifest(path, labelled=False, mpp=mpp)
         self.statuses, self.place = [""] * len(self.cases), None
         self.listed.emit()
         self._look_up(0)
