@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from napari_waveseg.cli import cohorts, files, segmenting, training, viewing
+from napari_waveseg.cli import cohorts, comparing, files, segmenting, training, viewing
 from napari_waveseg.cli.console import fail
 from napari_waveseg.errors import explain
 
@@ -27,6 +27,7 @@ for command, example in (
     (cohorts.evaluate, "evaluate test.csv --model colon"),
     (cohorts.tune, "tune validation.csv -o tuned.wavemodel"),
     (training.train, "train train.csv -o mine.wavemodel --organ colon --target carcinoma"),
+    (comparing.compare, "compare train.csv test.csv -o comparison"),
 ):
     app.command(epilog=f"Example: waveseg {example}")(command)
 

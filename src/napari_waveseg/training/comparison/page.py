@@ -1,0 +1,68 @@
+"""The page and its CSVs, from a finished comparison's stored pieces."""
+
+import io
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from napari_waveseg.exports.guard import output
+from napari_waveseg.exports.pages import data_url, write_page
+from napari_waveseg.exports.spreadsheet import Row, write_csv
+from napari_waveseg.training.comparison import charts, plates
+from napari_waveseg.training.comparison.methods import METHODS, PCA_WWE, PICTURED
+from napari_waveseg.training.comparison.results import Results
+from napari_waveseg.training.comparison.store import PICTURED_FOLD, Store
+from napari_waveseg.training.comparison.tables import TABLES
+
+PAGE = "comparison.html"
+OUTPUTS = (PAGE, *TABLES)
+
+
+def write_outputs(out: Path, overwrite: bool = False) -> Results:
+    """Needs neither the slides nor the networks."""
+    store = Store.open(out)
+    results = Results(store.plan.test, {method.name: store.stacked("areas", method) for method in METHODS})
+    tables = {name: list(rows(store, results)) for name, rows in TABLES.items()}
+    for name, rows in tables.items():
+        with output(out / name, overwrite=overwrite) as scratch:
+            write_csv(scratch, rows)
+    with output(out / PAGE, overwrite=overwrite) as scratch:
+        write_page(
+            scratch,
+            "comparison.html",
+            plan=store.plan,
+            results=results,
+            ours=PCA_WWE,
+            folds=tables["folds.csv"],
+            files=list(tables),
+            pictured_fold=PICTURED_FOLD,
+            figures=_figures(store, tables),
+        )
+    return results
+
+
+def _figures(store: Store, tables: dict[str, list[Row]]) -> dict[str, str]:
+    pictured = [(store.plan.test[index], store.views(index)) for index in store.plan.pictured]
+    thresholds = {
+        method.name: store.settings(method.recipe, PICTURED_FOLD)[method.name].threshold
+        for method in PICTURED
+    }
+    return {
+        "diagnoses": _drawing(charts.diagnosis_figure(tables["diagnoses.csv"])),
+        "first_weight": _drawing(charts.first_weight_figure(tables["w1.csv"])),
+        "heat": _photograph(plates.heat_figure(pictured[0][1], thresholds)),
+        "thresholds": _drawing(charts.threshold_figure(tables["thresholds.csv"])),
+        "overlays": _photograph(plates.overlay_figure(pictured, thresholds[PCA_WWE.name])),
+    }
+
+
+def _drawing(figure: Figure) -> str:
+    content = io.BytesIO()
+    figure.savefig(content, format="svg", metadata={"Date": None})
+    return data_url(content.getvalue(), "image/svg+xml")
+
+
+def _photograph(figure: Figure) -> str:
+    content = io.BytesIO()
+    figure.savefig(content, format="jpeg", dpi=160, pil_kwargs={"quality": 85, "subsampling": 0})
+    return data_url(content.getvalue(), "image/jpeg")

@@ -1,0 +1,149 @@
+"""Cross-validation by patient."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_waveseg.errors import ManifestError, SettingsError
+from napari_waveseg.measure.samples import Samples, pooled
+from napari_waveseg.measure.scores import Score
+from napari_waveseg.measure.search import fit_fusion
+from napari_waveseg.models.model import SUFFIX, Model, load_model
+from napari_waveseg.training.cohort import Cohort, Groups
+from napari_waveseg.training.lesson import Lesson, sample_slides, with_fitted_fusions
+from napari_waveseg.training.sampling import LabelledSlide
+from napari_waveseg.training.workplace import claim, describe_slides, load_arrays, save_arrays
+from napari_waveseg.wavelet.fusion import Fusion
+
+
+@dataclass(frozen=True)
+class Fold:
+    number: int
+    """From 1."""
+    cohort: Cohort
+    patients: frozenset[str]
+    """Those held out, by their keys."""
+
+    @property
+    def held_out(self) -> list[LabelledSlide]:
+        return _flat(self.cohort.split(set(self.patients))[1])
+
+    def path(self, folder: Path, suffix: str) -> Path:
+        return folder / f"fold-{self.number}{suffix}"
+
+    def model(self, lesson: Lesson, folder: Path) -> Model:
+        """Trained on the other patients, unless the folder has it already. A stopped training goes on."""
+        path, checkpoint = self.path(folder, SUFFIX), self.path(folder, ".checkpoint")
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            learning, validation = self.cohort.split(set(self.patients))
+            lesson.teach(learning, self.cohort.shares, validation, checkpoint)[0].save(path)
+        checkpoint.unlink(missing_ok=True)
+        return load_model(path)
+
+
+@dataclass(frozen=True)
+class FoldScore:
+    number: int
+    patients: int
+    images: int
+    fusion: Fusion
+    """Fitted to the other folds' held-out patients, so that it does not flatter the score."""
+    score: Score
+
+    def __str__(self) -> str:
+        has_tumour = self.score.hit + self.score.missed > 0
+        result = f"Dice {self.score.dice:.3f}" if has_tumour else "no tumour"
+        return (
+            f"Fold {self.number} (patients: {self.patients}, images: {self.images}): {result}, "
+            f"accuracy {self.score.accuracy:.3f}; {self.fusion}."
+        )
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    folds: Sequence[FoldScore]
+
+    @property
+    def pooled(self) -> Score:
+        return sum((fold.score for fold in self.folds), Score())
+
+    def __str__(self) -> str:
+        score = self.pooled
+        total = (
+            f"Pooled over {len(self.folds)} folds: Dice {score.dice:.3f}, Jaccard {score.jaccard:.3f}, "
+            f"accuracy {score.accuracy:.3f}. Each fold is scored with settings fitted to the others."
+        )
+        return "\n".join([*map(str, self.folds), total])
+
+
+def cross_validate(lesson: Lesson, cohort: Cohort, count: int, folder: Path) -> CrossValidation:
+    """Trains and scores a model for each fold, and keeps them in `folder`. The same call resumes."""
+    folds = deal_folds(cohort, count, lesson.seed)
+    claim(folder, _job(lesson, cohort, count))
+    if unnamed := sum(not slide.case.patient for slide in _flat(cohort.groups)):
+        lesson.watcher.say(f"{unnamed} rows name no patient, so they are split by image, which may flatter.")
+    samples = []
+    for fold in folds:
+        lesson.watcher.say(f"Fold {fold.number} of {count}.")
+        samples.append(_held_out_samples(fold, lesson, folder))
+    recipe, scores = lesson.recipe, []
+    for fold, own in zip(folds, samples, strict=True):
+        others = pooled([other for other in samples if other is not own])
+        fusion = fit_fusion(others, Fusion.starting(recipe.rules[0], len(recipe.members)))
+        scores.append(
+            FoldScore(fold.number, len(fold.patients), len(fold.held_out), fusion, own.score(fusion))
+        )
+    return CrossValidation(scores)
+
+
+def deal_folds(cohort: Cohort, count: int, seed: int) -> list[Fold]:
+    """Patients with tumour are dealt out first, so that as many folds as can be hold some."""
+    slides = _flat(cohort.groups)
+    everyone = {slide.case.patient_key for slide in slides}
+    with_tumour = {slide.case.patient_key for slide in slides if slide.has_tumour}
+    if len(with_tumour) < 2:
+        raise ManifestError("Cross-validation needs at least two patients with tumour.")
+    if not 2 <= count <= len(everyone):
+        raise SettingsError(f"{len(everyone)} patients can fill 2 to {len(everyone)} folds, but not {count}.")
+    random = np.random.default_rng(seed)
+    order = [
+        key for kind in (with_tumour, everyone - with_tumour) for key in random.permutation(sorted(kind))
+    ]
+    return [Fold(index + 1, cohort, frozenset(map(str, order[index::count]))) for index in range(count)]
+
+
+def _job(lesson: Lesson, cohort: Cohort, count: int) -> str:
+    return json.dumps(
+        {
+            "folds": count,
+            "recipe": lesson.recipe.model_dump(),
+            "seed": lesson.seed,
+            "start": lesson.start.info.digest if lesson.start else lesson.pretrained,
+            "limits": astuple(lesson.limits),
+            "eight_bit": lesson.eight_bit,
+            "shares": list(cohort.shares),
+            "slides": [describe_slides(group) for group in cohort.groups],
+        },
+        indent=1,
+    )
+
+
+def _held_out_samples(fold: Fold, lesson: Lesson, folder: Path) -> Samples:
+    """Also fits the fold's model to them, so that it is ready to use."""
+    path = fold.path(folder, ".npz")
+    if not path.exists():
+        model = fold.model(lesson, folder)
+        samples = sample_slides(fold.held_out, model, lesson.device)
+        if samples.tumour.any():
+            with_fitted_fusions(model, samples).save(fold.path(folder, SUFFIX))
+        save_arrays(path, vars(samples))
+    found = load_arrays(path)
+    return Samples(**found | {name: float(found[name]) for name in ("unseen_tumour", "unseen_other")})
+
+
+def _flat(groups: Groups) -> list[LabelledSlide]:
+    return [slide for group in groups for slide in group]

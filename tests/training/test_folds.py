@@ -1,0 +1,99 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import shapely
+from toys import darkness_model
+
+from napari_waveseg import load_model
+from napari_waveseg.cohort.manifest import Case
+from napari_waveseg.errors import ManifestError, SettingsError
+from napari_waveseg.measure.reference import Reference
+from napari_waveseg.models.card import Card
+from napari_waveseg.models.recipes import find_recipe
+from napari_waveseg.training.cohort import Cohort
+from napari_waveseg.training.folds import cross_validate, deal_folds
+from napari_waveseg.training.lesson import Lesson
+
+LESSON = Lesson(find_recipe("wavelet"), Card(name="toy"), device="cpu")
+
+
+def cohort_of(*patients):
+    """Two images of each, in two manifests and two spellings; a name that starts with t has tumour."""
+    groups = [
+        [SimpleNamespace(case=Case(None, None, spell(name)), has_tumour=name[0] == "t") for name in patients]
+        for spell in (str.lower, str.upper)
+    ]
+    return Cohort(["first", "second"], groups, [1, 1])
+
+
+@pytest.fixture
+def taught(monkeypatch):
+    """Training gives the toy model at once, and notes whom it learned from."""
+    lessons = []
+
+    def teach(self, groups, shares, validation, checkpoint):
+        lessons.append({slide.case.patient for group in groups for slide in group})
+        return darkness_model().updated(fusions=()), []
+
+    monkeypatch.setattr(Lesson, "teach", teach)
+    return lessons
+
+
+def test_each_patient_is_held_out_once_and_tumour_is_spread():
+    cohort = cohort_of("t1", "t2", "t3", "b1", "b2", "b3", "b4")
+    deals = [deal_folds(cohort, 3, seed) for seed in range(6)]
+    for folds in deals:
+        held = [sorted(slide.case.patient.lower() for slide in fold.held_out) for fold in folds]
+        assert sorted(name for names in held for name in names[::2]) == [
+            "b1",
+            "b2",
+            "b3",
+            "b4",
+            "t1",
+            "t2",
+            "t3",
+        ]
+        assert all(names[::2] == names[1::2] and names[-1][0] == "t" for names in held)
+        assert sorted(map(len, held)) == [4, 4, 6]
+    assert len({folds[0].patients for folds in deals}) > 1
+
+
+def test_too_few_patients_are_refused():
+    with pytest.raises(SettingsError, match="2 to 3 folds, but not 5"):
+        deal_folds(cohort_of("t1", "t2", "b1"), 5, 0)
+    with pytest.raises(ManifestError, match="two patients with tumour"):
+        deal_folds(cohort_of("t1", "b1", "b2"), 2, 0)
+
+
+def test_folds_are_scored_pooled_and_resumed(manifest, tmp_path, taught):
+    cohort = Cohort.read([manifest])
+    found = cross_validate(LESSON, cohort, 2, tmp_path)
+
+    assert [len(patients) for patients in taught] == [3, 3] and not taught[0] & taught[1]
+    assert [(fold.patients, fold.images) for fold in found.folds] == [(3, 3), (3, 3)]
+    discs_mm2 = 6 * 3.1416 * 150**2 * 0.25e-6
+    assert found.pooled.hit + found.pooled.missed == pytest.approx(discs_mm2, rel=0.01)
+    assert found.pooled.dice > 0.97
+    assert f"Pooled over 2 folds: Dice {found.pooled.dice:.3f}" in str(found)
+    assert len(load_model(tmp_path / "fold-1.wavemodel").info.fusions) == 3
+
+    for path in tmp_path.glob("fold-2.*"):
+        path.unlink()
+    assert cross_validate(LESSON, cohort, 2, tmp_path) == found
+    assert taught[2:] == [taught[1]]
+    with pytest.raises(SettingsError, match="other data or settings"):
+        cross_validate(replace(LESSON, seed=1), cohort, 2, tmp_path)
+    cohort.groups[0][0].reference = Reference("", [shapely.box(0, 0, 9, 9)], shapely.box(0, 0, 512, 512))
+    with pytest.raises(SettingsError, match="other data or settings"):
+        cross_validate(LESSON, cohort, 2, tmp_path)
+
+
+def test_a_fold_is_not_scored_with_settings_fitted_to_itself(manifest, tmp_path, taught):
+    (slides,) = Cohort.read([manifest]).groups
+    frame = shapely.box(0, 0, 512, 512)
+    slides[0].reference = Reference("", [frame], frame)  # its own best threshold would call everything
+    found = cross_validate(LESSON, Cohort(["two"], [slides[:2]], [1]), 2, tmp_path)
+
+    share = 3.1416 * 150**2 / 512**2
+    assert [fold.score.dice for fold in found.folds] == pytest.approx([2 * share / (1 + share)] * 2, abs=0.02)
