@@ -52,9 +52,7 @@ def main(folder, steps=30):
         for _ in range(3):
             fed, sampled = rate(trainer, in_memory, steps), rate(trainer, lazily, steps)
             memory = psutil.Process().memory_info().rss / 1e9
-            print(
-                f"From slides {sampled:.2f} steps/s, from memory {fed:.2f}: {sampled / fed:.0%}. Memory {memory:.2f} GB"
-            )
+            print(f"Slides {sampled:.2f} steps/s, memory {fed:.2f}: {sampled / fed:.0%}. RSS {memory:.2f} GB")
 
 
 if __name__ == "__main__":

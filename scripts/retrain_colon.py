@@ -29,20 +29,30 @@ CARD = Card(
     target="carcinoma and high-grade glands",
     not_looked_for="low-grade adenoma, polyps, carcinoid",
     data=(
-        "H&E colon: biopsy photographs from EBHI-Seg, resection fields from GlaS, and Kather's texture tiles. "
+        "H&E colon: biopsy photographs from EBHI-Seg, resection fields from GlaS, and Kather's "
+        "texture tiles. "
         "3% of the training patches are synthetic tissue, so that the demo shows a result. "
         "The encoders started from ImageNet weights."
     ),
     credits=(
         "EBHI-Seg: MIaMIA group, doi 10.6084/m9.figshare.21540159, CC BY 4.0.",
-        "GlaS: Sirinukunwattana et al., arXiv:1603.00275; Sirinukunwattana, Snead and Rajpoot, IEEE TMI 2015. Research only.",
+        (
+            "GlaS: Sirinukunwattana et al., arXiv:1603.00275; Sirinukunwattana, Snead and Rajpoot, "
+            "IEEE TMI 2015. Research only."
+        ),
         "Colorectal textures: Kather et al., doi 10.5281/zenodo.53169, CC BY 4.0.",
         "Encoder: timm's mobilenetv4_conv_small.e2400_r224_in1k, Apache-2.0.",
     ),
     terms="For non-commercial research only, as GlaS requires. Not for diagnosis.",
     limits=(
-        "Trained and scored on small fields. No labelled whole slide was used, so the scores do not predict whole-slide accuracy.",
-        "Only five GlaS patients taught it real detail at 20×; fat, muscle and lymphoid tissue come from small tiles alone.",
+        (
+            "Trained and scored on small fields. No labelled whole slide was used, so the scores do "
+            "not predict whole-slide accuracy."
+        ),
+        (
+            "Only five GlaS patients taught it real detail at 20×; fat, muscle and lymphoid tissue "
+            "come from small tiles alone."
+        ),
         "It outlines glands, not lesions. On other organs or stains its outlines mean nothing.",
     ),
 )

@@ -35,7 +35,7 @@ class Box(NamedTuple):
     @classmethod
     def of_true(cls, mask: Array) -> "Box":
         """The smallest box that holds a mask's true pixels."""
-        rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
+        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
         if not len(rows):
             return cls(0, 0, 0, 0)
         return cls(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)

@@ -35,8 +35,14 @@ def exported(path):
 def test_open_segment_tune_export_and_reopen(segmented, slide, tumour, tmp_path, monkeypatch):
     user, panel = segmented, segmented.panel
     assert [(layer.name, layer.visible) for layer in user.viewer.layers] == [
-        ("slide.tif", True), ("LL", False), ("LH", False), ("HL", False), ("HH", False), ("WAE", True), ("Outlines", True),
-    ]  # fmt: skip
+        ("slide.tif", True),
+        ("LL", False),
+        ("LH", False),
+        ("HL", False),
+        ("HH", False),
+        ("WAE", True),
+        ("Outlines", True),
+    ]
     assert dice(user.shown(), tumour) > 0.99
     assert "toy organ: dark tissue" in panel.slide.scope.text()
 

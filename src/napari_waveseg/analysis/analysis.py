@@ -35,7 +35,7 @@ from napari_waveseg.measure.profile import Line, Profile, line_profile
 from napari_waveseg.models.card import ModelInfo
 from napari_waveseg.models.model import Model
 from napari_waveseg.models.runtimes import Runtime
-from napari_waveseg.slides.pixel_size import PixelSize, given
+from napari_waveseg.slides.pixel_size import Mpp, PixelSize, given
 from napari_waveseg.slides.readers import open_slide
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.wavelet.fusion import Fusion
@@ -65,7 +65,7 @@ class Analysis:
     def open(
         cls,
         source: StrPath | Slide,
-        mpp: float | None = None,
+        mpp: Mpp | None = None,
         out: StrPath | None = None,
         *,
         own: bool = False,
@@ -151,7 +151,7 @@ class Analysis:
     def pixel_size(self) -> PixelSize | None:
         return PixelSize(*self.record.pixel_size) if self.record.pixel_size else None
 
-    def set_pixel_size(self, mpp: float | tuple[float, float]) -> None:
+    def set_pixel_size(self, mpp: Mpp) -> None:
         """Remembered for the slide. Maps made at another pixel size are set aside."""
         if (size := tuple(given(mpp))) != self.record.pixel_size:
             self.update(pixel_size=size)

@@ -10,6 +10,7 @@ from napari_waveseg.inference.control import Control
 from napari_waveseg.models.card import ModelInfo
 from napari_waveseg.models.model import DEFAULT_MODEL, Model, load_model
 from napari_waveseg.models.runtimes import Runtime, check_device, open_runtime
+from napari_waveseg.slides.pixel_size import Mpp
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.wavelet.fusion import Fusion
 
@@ -36,7 +37,7 @@ def segment(
     model: StrPath | Model = DEFAULT_MODEL,
     *,
     out: StrPath | None = None,
-    mpp: float | None = None,
+    mpp: Mpp | None = None,
     fusion: Fusion | str | None = None,
     weights: Sequence[float] | None = None,
     threshold: float | None = None,

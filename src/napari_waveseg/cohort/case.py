@@ -13,6 +13,7 @@ from napari_waveseg.annotations.formats import read_annotations
 from napari_waveseg.annotations.labels import on_slide, overhang, tumour_polygons, tumour_regions
 from napari_waveseg.annotations.region import Annotations
 from napari_waveseg.errors import AnnotationError
+from napari_waveseg.slides.pixel_size import Mpp
 from napari_waveseg.slides.readers import open_slide
 from napari_waveseg.slides.slide import Slide
 
@@ -31,7 +32,7 @@ class Case:
     annotation: Label
     patient: str = ""
     diagnosis: str = ""
-    mpp: float | tuple[float, float] | None = None
+    mpp: Mpp | None = None
     tumour_classes: tuple[str, ...] = ()
     split: Split = ""
 

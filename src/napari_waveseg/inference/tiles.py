@@ -10,7 +10,10 @@ from napari_waveseg.models.runtimes import Runtime
 
 
 def predict_by_tiles(runtime: Runtime, recipe: Recipe, inputs: Array) -> Array:
-    """One window's (channel, y, x) input to its (y, x, member) values. A tile shrinks to fit a small image."""
+    """One window's (channel, y, x) input to its (y, x, member) values.
+
+    A tile shrinks to fit the image.
+    """
     whole = Box.of(inputs[0]).times(recipe.input_step)
     width, height = min(recipe.tile, whole.width), min(recipe.tile, whole.height)
     corners = product(

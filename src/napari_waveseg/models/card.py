@@ -62,6 +62,7 @@ class ModelInfo(BaseModel):
         members = self.recipe.members
         if len(fusion.weights) != len(members):
             raise SettingsError(
-                f"Model {self.card.name} needs {len(members)} weights ({', '.join(members)}), but got {len(fusion.weights)}."
+                f"Model {self.card.name} needs {len(members)} weights ({', '.join(members)}), but "
+                f"got {len(fusion.weights)}."
             )
         return fusion

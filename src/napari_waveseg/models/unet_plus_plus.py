@@ -1,5 +1,7 @@
 """U-Net++, at full size and compact."""
 
+from typing import Any
+
 import segmentation_models_pytorch as smp
 from segmentation_models_pytorch.base.modules import Conv2dReLU
 from segmentation_models_pytorch.decoders.unetplusplus.decoder import UnetPlusPlusDecoder
@@ -12,7 +14,7 @@ _SKIP_CHANNELS = (32, 48, 64)
 _DECODER_CHANNELS = (48, 32, 16)
 
 
-def make_encoder(member: Member, pretrained: bool) -> nn.Module:
+def make_encoder(member: Member, pretrained: bool) -> Any:
     weights = (True if member.encoder.startswith("tu-") else "imagenet") if pretrained else None
     try:
         return smp.encoders.get_encoder(member.encoder, 3 if member.input == "RGB" else 1, weights=weights)

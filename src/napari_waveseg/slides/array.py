@@ -12,11 +12,11 @@ from napari_waveseg.errors import SlideError
 from napari_waveseg.slides.colour import Layout
 from napari_waveseg.slides.level import ArrayLevel, downsample_of
 from napari_waveseg.slides.limits import BadFileError
-from napari_waveseg.slides.pixel_size import given
+from napari_waveseg.slides.pixel_size import Mpp, given
 from napari_waveseg.slides.slide import Slide
 
 
-def slide_from_arrays(levels: Any, name: str, mpp: float | tuple[float, float] | None = None) -> Slide:
+def slide_from_arrays(levels: Any, name: str, mpp: Mpp | None = None) -> Slide:
     """`levels` is one (y, x, 3 or 4) array (numpy, dask or zarr) or a pyramid of them, finest first."""
     arrays = list(levels) if isinstance(levels, Sequence) else [levels]
     if not arrays or not all(_is_colour_image(array) for array in arrays):

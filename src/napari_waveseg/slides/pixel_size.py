@@ -20,6 +20,9 @@ _MICRONS_IN = {
     for name in names.split()
 }
 
+Mpp = float | tuple[float, float]
+"""A pixel size as a user states it: one number of µm, or x and y."""
+
 
 class PixelSize(NamedTuple):
     """Micrometres to a level-0 pixel."""
@@ -51,7 +54,7 @@ def believable(x: float | None, y: float | None) -> PixelSize | None:
     return None
 
 
-def given(mpp: float | tuple[float, float]) -> PixelSize:
+def given(mpp: Mpp) -> PixelSize:
     """A pixel size that the user has stated."""
     size = believable(*mpp) if isinstance(mpp, tuple) else believable(mpp, mpp)
     if size is None:

@@ -14,7 +14,7 @@ from napari_waveseg.files import StrPath
 from napari_waveseg.slides import dicom, ome_zarr
 from napari_waveseg.slides.limits import BadFileError
 from napari_waveseg.slides.picture import open_jpeg, open_png
-from napari_waveseg.slides.pixel_size import given
+from napari_waveseg.slides.pixel_size import Mpp, given
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.source import one_line
 from napari_waveseg.slides.tiff import open_tiff
@@ -49,7 +49,7 @@ READERS = (
 SLIDE_SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes.split())
 
 
-def open_slide(path: StrPath, mpp: float | tuple[float, float] | None = None) -> Slide:
+def open_slide(path: StrPath, mpp: Mpp | None = None) -> Slide:
     """Opens a slide lazily. `mpp`, in µm per pixel, overrides the file's own pixel size."""
     if re.match(r"[a-z][a-z\d]+:[/\\]", os.fspath(path), re.IGNORECASE):
         raise SlideError(f"{os.fspath(path)} cannot be opened: it is a web address, not a local file.")

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count, islice
+from typing import Any
 
 import cv2
 import numpy as np
@@ -43,9 +44,10 @@ class Batches:
     def ahead(self, first: int, processes: int = 0) -> Generator[Batch, None, None]:
         """From a step on, made while the network learns: by a thread, or by processes to feed a GPU."""
         if processes:
+            dataset: Any = self
             yield from DataLoader(
-                self, None, sampler=range(first, 2**31), num_workers=processes, collate_fn=tuple
-            )  # type: ignore[arg-type]
+                dataset, None, sampler=range(first, 2**31), num_workers=processes, collate_fn=tuple
+            )
             return
         with ThreadPoolExecutor(1, "waveseg-batches") as pool:
             requests = (pool.submit(self.__getitem__, step) for step in count(first))

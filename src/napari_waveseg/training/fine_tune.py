@@ -34,7 +34,10 @@ class FineTuned:
 
     def __str__(self) -> str:
         verdict = "" if self.after > self.before else " The new model is no better there."
-        return f"Dice on labelled tissue that it did not train on: {self.before:.3f} before, {self.after:.3f} after.{verdict}"
+        return (
+            f"Dice on labelled tissue that it did not train on: {self.before:.3f} before, "
+            f"{self.after:.3f} after.{verdict}"
+        )
 
 
 def fine_tune(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False) -> FineTuned:
@@ -46,13 +49,9 @@ def fine_tune(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False
     model, checks = lesson.teach(learning, cohort.shares, validation, checkpoint_of(out))
     lesson.watcher.say("Fitting the weights, and scoring both models.")
     taught, held = ([slide for group in side for slide in group] for side in (learning, validation))
-    some = np.random.default_rng(lesson.seed).permutation(len(taught))
-    some = sorted(some, key=lambda index: not taught[index].has_tumour)[: _MOST_TO_FIT // 2] + list(
-        some[-_MOST_TO_FIT // 2 :]
-    )
-    model = with_fitted_fusions(
-        model, sample_slides([taught[index] for index in set(some)], model, lesson.device)
-    )
+    some = [taught[index] for index in np.random.default_rng(lesson.seed).permutation(len(taught))]
+    fitting = dict.fromkeys([max(taught, key=lambda slide: slide.areas[1]), *some[:_MOST_TO_FIT]])
+    model = with_fitted_fusions(model, sample_slides(list(fitting), model, lesson.device))
     before, after = (
         sample_slides(held, one, lesson.device).score(one.info.fusion()).dice for one in (old, model)
     )

@@ -193,7 +193,8 @@ class Trainer:
         stored = torch.load(checkpoint, map_location=self._device, weights_only=True)
         if stored["job"] != self._job:
             raise SettingsError(
-                f"{checkpoint} is from a run with other data or settings: delete it, or choose another output."
+                f"{checkpoint} is from a run with other data or settings: delete it, or choose "
+                "another output."
             )
         self.network.load_state_dict(stored["network"])
         for optimiser, state in zip(self._optimisers, stored["optimisers"], strict=True):

@@ -28,7 +28,7 @@ def _graph(network: Ensemble, recipe: Recipe) -> bytes:
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but takes two seconds where its successor takes a minute.
         warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         warnings.filterwarnings("ignore", "Constant folding")
         torch.onnx.export(
             network,

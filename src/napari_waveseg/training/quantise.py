@@ -26,7 +26,7 @@ class _Calibration(CalibrationDataReader):
 
 
 def quantised(model: Model, calibration: Sequence[Array], check: Sequence[Array]) -> Model:
-    """The model with an 8-bit graph; or as it is, unless both graphs call nearly the same cells in `check`."""
+    """The model with an 8-bit graph if that calls nearly the same cells in `check`; otherwise unchanged."""
     if any(member.network != "compact-unet++" for member in model.info.recipe.networks):
         return model
     graph = onnx.load_from_string(model.graph)

@@ -14,7 +14,7 @@ from napari_waveseg.training.split import validation_patients
 
 
 def train(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False) -> Model:
-    """Trains, or goes on from the checkpoint; fits the fusions on the validation patients; saves the model."""
+    """Trains or resumes, fits the fusions on the validation patients, and saves the model."""
     check_replaceable(out, overwrite=overwrite)
     learning, validation = cohort.split(validation_patients(cohort.groups, lesson.seed))
     _say_split(lesson, cohort, validation)

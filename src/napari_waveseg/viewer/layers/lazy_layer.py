@@ -52,7 +52,8 @@ class Image(napari.layers.Image):
     """napari finds a layer's type by its class name, so this one has to keep it."""
 
     detail = 1.0
-    """The fewest data pixels to a screen pixel; below 1, a coarser level is drawn than napari would choose."""
+    """The fewest data pixels to a screen pixel; below 1, a coarser level is drawn than napari would choose.
+    """
 
     @property
     def locked_data_level(self) -> None:

@@ -68,7 +68,7 @@ class OutlineViews:
                 )
             canvas = cv2.dilate(canvas, _THICKER)
         pyramid = result.pyramid
-        if pyramid and np.isin(pyramid.maps.states, (Status.PENDING, Status.UNREADABLE)).any():
+        if pyramid and pyramid.maps.area(Status.PENDING, Status.UNREADABLE):
             key = (level, box, pyramid, pyramid.maps.version)
             canvas = cv2.max(canvas, self._memo("hatch", key, lambda: _hatch(pyramid, box, scale)))
         return canvas

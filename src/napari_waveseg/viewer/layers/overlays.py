@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from napari.utils import Colormap
@@ -73,7 +74,12 @@ class Overlays:
         return layer
 
     def _heat(self, render: Render, visible: bool, name: str) -> Image:
-        look = {"colormap": _HEAT, "contrast_limits": (0, 255), "opacity": 0.45, "visible": visible}
+        look: dict[str, Any] = {
+            "colormap": _HEAT,
+            "contrast_limits": (0, 255),
+            "opacity": 0.45,
+            "visible": visible,
+        }
         return lazy_layer(
             self.grid.pixels,
             render,
@@ -86,7 +92,7 @@ class Overlays:
     def _other(self, render: Render, name: str) -> Image:
         other = self.desk.comparison.other
         assert other
-        look = {"colormap": _OTHER_HEAT, "contrast_limits": (0, 255), "opacity": 0.45}
+        look: dict[str, Any] = {"colormap": _OTHER_HEAT, "contrast_limits": (0, 255), "opacity": 0.45}
         grid = other.maps.grid
         return lazy_layer(
             grid.pixels,
@@ -98,12 +104,16 @@ class Overlays:
         )
 
     def _inked(self, render: Render, step: Scale, name: str) -> Image:
-        look = {"colormap": _INKS, "contrast_limits": (-0.5, len(Ink) - 0.5)}
+        look: dict[str, Any] = {"colormap": _INKS, "contrast_limits": (-0.5, len(Ink) - 0.5)}
         extent = self.grid.pixels.times(2**FINER)
         return lazy_layer(extent, render, detail=0.65, name=name, **look, **self.placement.for_layer(step))
 
     def _band(self, render: Render, index: int, name: str) -> Image:
-        look = {"colormap": "gray" if index else "gray_r", "contrast_limits": (-2, 2.5), "visible": not index}
+        look: dict[str, Any] = {
+            "colormap": "gray" if index else "gray_r",
+            "contrast_limits": (-2, 2.5),
+            "visible": not index,
+        }
         step = (self.grid.pixel_scale[0] * 2, self.grid.pixel_scale[1] * 2)
         extent = self.grid.pixels.over(2)
         return lazy_layer(

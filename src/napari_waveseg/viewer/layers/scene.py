@@ -1,4 +1,7 @@
-"""Keeps napari's layer list in step with the desk. No state lives in a layer, so deleting one loses nothing."""
+"""Keeps napari's layer list in step with the desk.
+
+No state lives in a layer, so deleting one loses nothing.
+"""
 
 from contextlib import suppress
 from typing import Any
@@ -119,7 +122,9 @@ class Scene(QObject):
         self._fit_grid()
 
     def _fit_grid(self) -> None:
-        """The layers are made before any run, on the chosen model's grid, so that a run need not wait for them."""
+        """The layers are made before any run, on the chosen model's grid, so that a run need not wait for
+        them.
+        """
         desk, analysis = self._desk, self._desk.analysis
         if analysis is None or analysis.slide.refusal:
             return

@@ -25,12 +25,27 @@ def _size(value: float) -> str:
 
 COLUMNS = (
     Column("area", "mm²", "Lesion area, within its outer outline", lambda lesion: _size(lesion.area_mm2)),
-    Column("glands", "Gland", "Gland area in mm². Neither area is cellularity.", lambda lesion: _size(lesion.gland_area_mm2)),
+    Column(
+        "glands",
+        "Gland",
+        "Gland area in mm². Neither area is cellularity.",
+        lambda lesion: _size(lesion.gland_area_mm2),
+    ),
     Column("diameter", "⌀ mm", "Longest diameter", lambda lesion: f"{lesion.diameter_mm:.2f}"),
-    Column("probability", "Prob.", "Mean probability of the four bands", lambda lesion: "" if lesion.mean_probability is None else f"{lesion.mean_probability:.2f}"),
+    Column(
+        "probability",
+        "Prob.",
+        "Mean probability of the four bands",
+        lambda lesion: "" if lesion.mean_probability is None else f"{lesion.mean_probability:.2f}",
+    ),
     Column("class", "Class", "The class with the most area", lambda lesion: lesion.label),
-    Column("status", "Status", "open, ✓ accepted, ✗ rejected, or a near miss", lambda lesion: _STATUSES[lesion.status]),
-)  # fmt: skip
+    Column(
+        "status",
+        "Status",
+        "open, ✓ accepted, ✗ rejected, or a near miss",
+        lambda lesion: _STATUSES[lesion.status],
+    ),
+)
 
 
 class LesionTable(QAbstractTableModel):

@@ -69,7 +69,10 @@ class MetricsSection(Section):
         if not (analysis and metrics.reference):
             return ""
         share = metrics.reference.extent.area / analysis.frame.area
-        against = f"{metrics.reference.name}, over {'the whole slide' if share > 0.9999 else f'{share:.1%} of the slide'}"
+        against = (
+            f"{metrics.reference.name}, over "
+            f"{'the whole slide' if share > 0.9999 else f'{share:.1%} of the slide'}"
+        )
         if metrics.score is None:
             return f"Reference: {against}. Scores need a finished analysis."
         score = metrics.score

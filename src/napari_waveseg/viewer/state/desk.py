@@ -11,6 +11,7 @@ from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.errors import AnalysisError, WavesegError, explain
 from napari_waveseg.exports.formats import export
 from napari_waveseg.files import StrPath
+from napari_waveseg.slides.pixel_size import Mpp
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.viewer.state.comparison import Comparison
 from napari_waveseg.viewer.state.lanes import Lane, Post, after_draining
@@ -81,7 +82,7 @@ class Desk:
         except Exception as error:
             self.fail(error)
 
-    def open(self, source: StrPath | Slide, mpp: float | None = None) -> None:
+    def open(self, source: StrPath | Slide, mpp: Mpp | None = None) -> None:
         self.adopt(open_with_slide(source, mpp))
 
     def adopt(self, analysis: Analysis | None) -> None:
@@ -145,7 +146,7 @@ class Desk:
             lane.shut_down()
 
 
-def open_with_slide(source: StrPath | Slide, mpp: float | None = None) -> Analysis:
+def open_with_slide(source: StrPath | Slide, mpp: Mpp | None = None) -> Analysis:
     """The viewer needs the slide itself, so an analysis whose slide is away is refused here."""
     analysis = Analysis.open(source, mpp)
     try:
