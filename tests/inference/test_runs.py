@@ -71,7 +71,7 @@ def cancelling_beyond(share, view=None):
 def test_windows_fill_all_tissue_once_and_leave_no_seams(analysis, monkeypatch, window, batch, lanes):
     maps, written = analysis.begin(MODEL), []
     pending, write = maps.chunks(Status.PENDING), maps.write
-    monkeypatch.setattr(maps, "write", lambda chunks: (written.extend(chunks), write(chunks)))
+    monkeypatch.setattr(maps, "write", lambda *found: (written.extend(found[0]), write(*found)))
 
     analysis.run(MODEL, Counting(batch, lanes), window=window)
 

@@ -113,3 +113,30 @@ def test_tumour_that_starts_with_a_block_of_the_tracer_is_closed_on_every_side()
 )
 def test_only_nearly_whole_scales_are_snapped(size, scale):
     assert Grid.fit(100, 100, PixelSize(*size), 0.5, 8).pixel_scale == scale
+
+
+def test_artefacts_are_unreadable_within_a_finished_chunk_and_stay_so(path, maps):
+    found = np.zeros((16, 16), bool)
+    found[:, 2:5] = True
+    maps.write({(1, 1): NOISE}, {(1, 1): found})
+    columns, rows = np.arange(64, 128), np.arange(64, 125)
+    hidden = np.broadcast_to((columns >= 72) & (columns < 84), (61, 64))
+
+    with closing(Maps.open(path)) as reopened:
+        for each in (maps, reopened):
+            assert each.finished
+            assert (each.read(Box(64, 64, 128, 125)) == NOISE[:61] * ~hidden[..., None]).all()
+            for status in (each.status_on(columns, rows), each.status_at(columns, rows[:, None])):
+                assert (status == np.where(hidden, Status.UNREADABLE, Status.DONE)).all()
+            assert each.artefact_area == 96 * 488
+            assert each.area(Status.UNREADABLE) == (512 + 96) * 488
+            assert each.area(Status.DONE) == 1024 * 512 + (512 - 96) * 488
+            assert sorted(area.bounds for area in unreadable_areas(each))[1] == (576, 512, 672, 1000)
+
+
+def test_a_damaged_chunk_loses_its_artefacts_too(path, maps):
+    maps.write({(0, 0): NOISE}, {(0, 0): np.eye(16, dtype=bool)})
+    damage_first_chunk(path)
+    with closing(Maps.open(path)) as reopened:
+        reopened.verify()
+        assert reopened.artefact_area == 0 and not reopened.artefacts.any()

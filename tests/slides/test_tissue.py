@@ -122,3 +122,20 @@ def test_the_mask_follows_a_synthetic_slides_true_outline(tmp_path):
     assert slide.title == "a.tif (synthetic)"
     assert mask[shapely.contains_xy(truth.tissue, x, y)].all()
     assert not mask[~shapely.contains_xy(truth.tissue.buffer(128), x, y)].any()
+
+
+@pytest.mark.parametrize("ink", [(30, 120, 60), (90, 190, 150), (30, 40, 160), (25, 25, 30)])
+@pytest.mark.parametrize("width", [12, 60])
+def test_ink_across_a_fragment_or_along_its_edge_is_kept_with_it(ink, width):
+    overview = glass()
+    overview[150:250, 100:500] = DARK
+    overview[:, 230 : 230 + width] = overview[:, 500 - width : 500] = ink
+    mask = mask_of(cv2.blur(overview, (3, 3)))
+    assert mask[150:250, 100:500].all()
+    assert not mask[: 138 - width].any() and not mask[262 + width :].any()
+
+
+def test_ink_that_passes_close_by_is_no_tissue():
+    overview = glass()
+    overview[150:250, 100:300], overview[:, 312:360] = DARK, (30, 120, 60)
+    assert not mask_of(overview)[:, 304:].any()

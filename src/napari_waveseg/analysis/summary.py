@@ -22,7 +22,7 @@ class Summary:
 
     slide: str
     status: str
-    """new, unfinished, partly unreadable, segmented or reviewed."""
+    """new, unfinished, partly unreadable (the file is damaged), segmented or reviewed."""
     regions: int
     tissue_mm2: float | None
     tumour_mm2: float | None
@@ -30,6 +30,8 @@ class Summary:
     tumour_share: float | None
     pending_mm2: float | None
     unreadable_mm2: float | None
+    artefact_mm2: float | None
+    """The part of the unreadable tissue that is due to artefacts; the rest is due to a damaged file."""
     remark: str
 
     def __str__(self) -> str:
@@ -51,31 +53,37 @@ def status_of(analysis: "Analysis") -> str:
         return "new"
     if not maps.finished:
         return "unfinished"
-    return "partly unreadable" if maps.area(Status.UNREADABLE) else "segmented"
+    return "partly unreadable" if maps.damaged else "segmented"
 
 
 def summarise(analysis: "Analysis", regions: list[Region]) -> Summary:
     maps, size, model = analysis.maps, analysis.pixel_size, analysis.record.model
     status = status_of(analysis)
     tumour = float(shapely.area([region.polygon for region in regions]).sum()) * size.mm2 if size else None
-    tissue = pending = unreadable = None
+    tissue = pending = unreadable = artefacts = None
     remarks = []
     if maps and size:
         tissue = float(maps.tissue_in_chunk.sum()) * size.mm2
         pending = 0.0 if status == "reviewed" else maps.area(Status.PENDING) * size.mm2
-        unreadable = maps.area(Status.UNREADABLE) * size.mm2
+        unreadable, artefacts = maps.area(Status.UNREADABLE) * size.mm2, maps.artefact_area * size.mm2
         if pending:
             remarks.append(f"Unfinished: {pending:.2f} mm² of tissue has not been looked at yet.")
-        if unreadable:
-            remarks.append(f"{unreadable:.2f} mm² of tissue could not be read and was not looked at.")
+        if maps.damaged:
+            remarks.append(
+                f"{unreadable - artefacts:.2f} mm² of tissue could not be read and was not looked at."
+            )
+        if artefacts:
+            remarks.append(
+                f"{max(artefacts, 0.001):.3f} mm² of tissue is unreadable: "
+                "it lies under or beside ink, bubbles, folds, blur or dust."
+            )
         if model and not regions and not pending:
             remarks.append(model.card.nothing_found)
     if analysis.record.slide.synthetic:
         remarks.append("Synthetic slide.")
     share = tumour / tissue if tissue and tumour is not None else None
-    return Summary(
-        analysis.name, status, len(regions), tissue, tumour, share, pending, unreadable, " ".join(remarks)
-    )
+    areas = (tissue, tumour, share, pending, unreadable, artefacts)
+    return Summary(analysis.name, status, len(regions), *areas, " ".join(remarks))
 
 
 def provenance(analysis: "Analysis") -> dict[str, str]:

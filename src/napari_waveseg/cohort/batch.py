@@ -31,6 +31,7 @@ _COLUMNS = (
     "regions",
     "pending_mm2",
     "unreadable_mm2",
+    "artefact_mm2",
 )
 
 
@@ -54,7 +55,7 @@ class Outcome:
     row: dict[str, Any]
     message: str
     ok: bool
-    """False for a slide that failed, and for one with tissue that could not be read."""
+    """False for a slide that failed, or whose file is damaged in the tissue. Artefacts are everyday."""
     analysis: Path | None = None
 
 
@@ -79,7 +80,7 @@ class Batch:
         return self.results / "index.html"
 
     def run(self, cases: Sequence[Case], control: Control | None = None) -> Iterator[Outcome]:
-        """Yields as each slide ends; a bad slide costs no other. summary.csv keeps other slides' earlier rows."""
+        """Yields as each slide ends; a bad slide costs no other. summary.csv keeps other slides' rows."""
         self.options.over(self.model.info)
         summary = self.results / "summary.csv"
         check_replaceable(summary, overwrite=self.overwrite)
@@ -112,9 +113,8 @@ class Batch:
                 control=control,
             ) as analysis:
                 row = summary_row(analysis) | self._export(analysis)
-                return Outcome(
-                    row, f"{analysis.name}: {analysis.summary()}", not row["unreadable_mm2"], analysis.folder
-                )
+                damaged = analysis.maps is not None and analysis.maps.damaged
+                return Outcome(row, f"{analysis.name}: {analysis.summary()}", not damaged, analysis.folder)
         except Exception as error:
             message = explain(error)
             message = message if case.slide.name in message else f"{case.slide.name}: {message}"

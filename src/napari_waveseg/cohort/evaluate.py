@@ -2,9 +2,9 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.errors import NoTissueError, SlideError
 from napari_waveseg.inference.runner import fill_maps
 from napari_waveseg.inference.survey import survey
-from napari_waveseg.maps.outlines import trace_maps
-from napari_waveseg.maps.store import Maps, Status
+from napari_waveseg.maps.outlines import trace_maps, unreadable_areas
+from napari_waveseg.maps.store import Maps
+from napari_waveseg.measure.literal import literal_scores
 from napari_waveseg.measure.reference import Reference
 from napari_waveseg.measure.scores import METRICS, Score, score_outlines
 from napari_waveseg.models.model import Model
@@ -34,8 +35,21 @@ class Segmented:
     pixel_mm2: float
 
     def score(self, fusion: Fusion) -> Score:
-        outlines = trace_maps(self.maps, fusion) if self.maps else []
-        return score_outlines(outlines, self.reference.tumour, self.reference.extent).times(self.pixel_mm2)
+        maps, reference = self.maps, self.reference
+        outlines, unreadable = (trace_maps(maps, fusion), unreadable_areas(maps)) if maps else ([], [])
+        return score_outlines(outlines, reference.tumour, reference.extent, unreadable).times(self.pixel_mm2)
+
+    @property
+    def unreadable_mm2(self) -> float:
+        return self.maps.artefact_area * self.pixel_mm2 if self.maps else 0.0
+
+    def literal_scores(self, weights: tuple[float, ...], thresholds: Sequence[float]) -> list[Score]:
+        """Of the paper's WWE to the letter, at each of the rising thresholds."""
+        if self.maps is None:
+            return [self.score(Fusion())] * len(thresholds)
+        with self.case.open() as slide:
+            found = literal_scores(slide, self.maps, self.reference, weights, thresholds)
+        return [score.times(self.pixel_mm2) for score in found]
 
 
 def segment_cases(
@@ -56,7 +70,7 @@ def segment_cases(
                 else:
                     with closing(maps):
                         fill_maps(slide, maps, model.info.recipe, runtime)
-                        if maps.area(Status.UNREADABLE):
+                        if maps.damaged:
                             raise SlideError(
                                 f"{slide.name} has tissue that cannot be read, so it cannot be scored."
                             )
@@ -67,6 +81,7 @@ def segment_cases(
 @dataclass(frozen=True)
 class Evaluation:
     scores: list[tuple[Case, Score]]
+    unreadable_mm2: Mapping[Case, float] = field(default_factory=dict)
 
     @property
     def pooled(self) -> Score:
@@ -104,6 +119,7 @@ class Evaluation:
         return self.overview() | {
             "pooled_dice_95_interval": self.dice_interval(),
             "share_marked_without_tumour": 1 - benign.accuracy if benign.clear + benign.overcalled else None,
+            "unreadable_mm2": sum(self.unreadable_mm2.values()),
             "diagnoses": {
                 name: group.overview() for name, group in self.by(lambda case: case.diagnosis).items() if name
             },
@@ -113,10 +129,15 @@ class Evaluation:
                     "patient": case.patient,
                     "diagnosis": case.diagnosis,
                     **score.metrics(),
+                    "unreadable_mm2": self.unreadable_mm2.get(case, 0.0),
                 }
                 for case, score in self.scores
             ],
         }
+
+
+def is_literal(model: Model, fusion: Fusion) -> bool:
+    return model.info.recipe.literal and fusion.rule == "wwe"
 
 
 def evaluate(
@@ -126,8 +147,16 @@ def evaluate(
     device: str = "auto",
     done: Callable[[], None] = lambda: None,
 ) -> Evaluation:
-    """Scores the outlines that `segment` would export."""
+    """Scores the outlines that `segment` would export, or single pixels where the recipe is literal."""
     fusion = fusion or model.info.fusion()
-    return Evaluation(
-        [(found.case, found.score(fusion)) for found in segment_cases(cases, model, device, done)]
-    )
+
+    def score(found: Segmented) -> Score:
+        if is_literal(model, fusion):
+            return found.literal_scores(fusion.weights, [fusion.threshold])[0]
+        return found.score(fusion)
+
+    scores, unreadable = [], {}
+    for found in segment_cases(cases, model, device, done):
+        scores.append((found.case, score(found)))
+        unreadable[found.case] = found.unreadable_mm2
+    return Evaluation(scores, unreadable)

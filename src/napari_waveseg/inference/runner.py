@@ -1,7 +1,8 @@
-"""Filling maps: read a window, project it, split it into bands, run the networks, store the core."""
+"""Filling maps: read a window, screen it, split it into bands, run the networks, store the core."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from napari_waveseg.errors import UnreadableRegionError
 from napari_waveseg.inference.control import Control
 from napari_waveseg.inference.plan import Window, plan_windows
 from napari_waveseg.inference.schedule import Schedule
+from napari_waveseg.inference.screening import Screening
 from napari_waveseg.inference.tiles import predict_by_tiles
 from napari_waveseg.maps.grid import CHUNK, Grid
 from napari_waveseg.maps.store import Chunk, Maps, Status, cells_of
@@ -18,6 +20,12 @@ from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.models.runtimes import Runtime
 from napari_waveseg.slides.slide import Slide
+
+
+class _Reading(NamedTuple):
+    inputs: Array
+    damaged: set[Chunk]
+    artefacts: dict[Chunk, Array]
 
 
 def fill_maps(
@@ -33,9 +41,9 @@ def fill_maps(
 
     def lane() -> None:
         while windows := schedule.take(runtime.batch):
-            inputs, damaged = zip(*(_bands(slide, maps, recipe, window) for window in windows), strict=True)
-            outputs = _predict(runtime, recipe, inputs)
-            for result in zip(windows, outputs, damaged, strict=True):
+            readings = [_read(slide, maps, recipe, window) for window in windows]
+            outputs = _predict(runtime, recipe, [reading.inputs for reading in readings])
+            for result in zip(windows, outputs, readings, strict=True):
                 _store(maps, *result)
             schedule.finish(windows)
 
@@ -55,13 +63,20 @@ def _predict(runtime: Runtime, recipe: Recipe, inputs: Sequence[Array]) -> Itera
     return runtime.predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
 
 
-def _bands(slide: Slide, maps: Maps, recipe: Recipe, window: Window) -> tuple[Array, set[Chunk]]:
-    inside = window.padded.clip(maps.grid.pixels)
+def _read(slide: Slide, maps: Maps, recipe: Recipe, window: Window) -> _Reading:
+    screening = Screening(window, maps.grid, recipe.mpp) if recipe.screen else None
+    box = _around_both(window.padded, screening.box) if screening else window.padded
+    inside = box.clip(maps.grid.pixels)
     pixels, damaged = _read_what_can_be_read(slide, maps.grid, inside)
-    if inside != window.padded:
-        below, beside = window.padded.bottom - inside.bottom, window.padded.right - inside.right
+    if inside != box:
+        below, beside = box.bottom - inside.bottom, box.right - inside.right
         pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REFLECT)
-    return network_input(pixels, maps.axis, recipe), damaged
+    artefacts = screening.artefacts(pixels[screening.box.within(box)]) if screening else {}
+    return _Reading(network_input(pixels[window.padded.within(box)], maps.axis, recipe), damaged, artefacts)
+
+
+def _around_both(first: Box, second: Box) -> Box:
+    return Box(*map(min, first[:2], second[:2]), *map(max, first[2:], second[2:]))
 
 
 def _read_what_can_be_read(slide: Slide, grid: Grid, box: Box) -> tuple[Array, set[Chunk]]:
@@ -78,12 +93,13 @@ def _read_what_can_be_read(slide: Slide, grid: Grid, box: Box) -> tuple[Array, s
     return pixels, damaged
 
 
-def _store(maps: Maps, window: Window, values: Array, damaged: set[Chunk]) -> None:
+def _store(maps: Maps, window: Window, values: Array, reading: _Reading) -> None:
     left, top, _, _ = window.padded.over(maps.grid.cell)
     maps.write(
         {
-            chunk: None if chunk in damaged else cut_out(values, cells_of(chunk).shift(-left, -top))
+            chunk: None if chunk in reading.damaged else cut_out(values, cells_of(chunk).shift(-left, -top))
             for chunk in window.chunks
             if maps.states[chunk] != Status.DONE
-        }
+        },
+        reading.artefacts,
     )

@@ -3,11 +3,12 @@
 import numpy as np
 import shapely
 
+from napari_waveseg.annotations.mask_tracing import PixelTracer
 from napari_waveseg.annotations.raster import rasterise
-from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.annotations.tracing import placed, trace
-from napari_waveseg.arrays import Array, Box
-from napari_waveseg.maps.store import Maps, Status, cells_of
+from napari_waveseg.arrays import Array, Box, enlarged
+from napari_waveseg.maps.grid import CHUNK, MASK_STEP
+from napari_waveseg.maps.store import Maps, Status
 from napari_waveseg.wavelet.fusion import Fusion
 
 _BLOCK = 512
@@ -27,7 +28,7 @@ def trace_maps(maps: Maps, fusion: Fusion) -> list[shapely.Polygon]:
         return np.pad(fusion.score(maps.read(inside)), rim, "edge")
 
     polygons = trace(scores, _blocks_and_their_rims(maps), fusion.threshold)
-    return placed(polygons, maps.grid.scale, shapely.box(0, 0, maps.grid.slide_width, maps.grid.slide_height))
+    return placed(polygons, maps.grid.scale, _frame(maps))
 
 
 def _blocks_and_their_rims(maps: Maps) -> list[Box]:
@@ -41,11 +42,19 @@ def _blocks_and_their_rims(maps: Maps) -> list[Box]:
 
 
 def unreadable_areas(maps: Maps) -> list[shapely.Polygon]:
-    squares = [
-        shapely.box(*cells_of(chunk).bounds(maps.grid.scale)) for chunk in maps.chunks(Status.UNREADABLE)
-    ]
-    frame = shapely.box(0, 0, maps.grid.slide_width, maps.grid.slide_height)
-    return polygons_of(shapely.union_all(squares) & frame)
+    """The tissue under artefacts, and the chunks where the file is damaged, in level-0 pixels."""
+    if not maps.area(Status.UNREADABLE):
+        return []
+    whole, damaged = Box.of(maps.artefacts), maps.states == Status.UNREADABLE
+    tracer, per_chunk = PixelTracer(whole), CHUNK // MASK_STEP
+    for tile in whole.tiles(_BLOCK):
+        if maps.artefacts[tile.slices].any() or damaged[tile.over(per_chunk).slices].any():
+            tracer.add(tile, maps.artefacts[tile.slices] | enlarged(damaged, per_chunk, tile))
+    return placed(tracer.polygons(), maps.grid.mask_scale, _frame(maps))
+
+
+def _frame(maps: Maps) -> shapely.Polygon:
+    return shapely.box(0, 0, maps.grid.slide_width, maps.grid.slide_height)
 
 
 def values_within(maps: Maps, polygons: list[shapely.Polygon]) -> Array:

@@ -36,8 +36,17 @@ def cells_of(chunk: Chunk) -> Box:
     return Box(column, row, column + 1, row + 1).times(CHUNK)
 
 
+def mask_of(chunk: Chunk) -> Box:
+    """Its pixels of the tissue mask."""
+    return cells_of(chunk).over(MASK_STEP)
+
+
 class Maps:
-    """Values run from 1 to 255 in tissue that is done, and are 0 everywhere else. Safe across threads."""
+    """Values run from 1 to 255 in tissue that is done, and are 0 everywhere else. Safe across threads.
+
+    Tissue is unreadable in two ways: a whole chunk where the slide's file is damaged, and the `artefacts`
+    within a chunk that is done.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -45,7 +54,7 @@ class Maps:
         self._cache_lock = threading.Lock()
         with database.transaction() as connection:
             header, packed = connection.execute("SELECT header, tissue FROM layout").fetchone()
-            stored = connection.execute("SELECT y, x, data IS NULL FROM chunks").fetchall()
+            stored = connection.execute("SELECT y, x, data IS NULL, artefacts FROM chunks").fetchall()
         layout = json.loads(header)
         self.grid = Grid(**{**layout["grid"], "pixel_scale": tuple(layout["grid"]["pixel_scale"])})
         self.members: tuple[str, ...] = tuple(layout["members"])
@@ -53,11 +62,17 @@ class Maps:
         self.tissue = np.frombuffer(zlib.decompress(packed), bool).reshape(
             self.grid.cells.over(MASK_STEP).shape
         )
-        self.tissue_in_chunk = _tissue_areas(self.tissue, self.grid)
+        self._heights, self._widths = _mask_pixel_sides(self.grid)
+        self.tissue_in_chunk = _chunk_areas(self.tissue, self._heights, self._widths)
         """The area of tissue in each chunk, in level-0 pixels."""
         self.states = np.where(self.tissue_in_chunk > 0, Status.PENDING, Status.GLASS).astype(np.uint8)
-        for row, column, unreadable in stored:
-            self.states[row, column] = Status.UNREADABLE if unreadable else Status.DONE
+        self.artefacts = np.zeros(self.tissue.shape, bool)
+        """The part of `tissue` that the screen left out."""
+        self._artefacts_in_chunk = np.zeros(self.states.shape)
+        for row, column, damaged, bits in stored:
+            self.states[row, column] = Status.UNREADABLE if damaged else Status.DONE
+            if bits:
+                self._mark((row, column), bits)
         self.version = 0
         """Rises with each change."""
 
@@ -87,7 +102,9 @@ class Maps:
         with database.transaction() as connection:
             connection.execute("BEGIN")
             connection.execute("CREATE TABLE layout (header TEXT, tissue BLOB)")
-            connection.execute("CREATE TABLE chunks (y INTEGER, x INTEGER, data BLOB, PRIMARY KEY (y, x))")
+            connection.execute(
+                "CREATE TABLE chunks (y INTEGER, x INTEGER, artefacts BLOB, data BLOB, PRIMARY KEY (y, x))"
+            )
             connection.execute(
                 "INSERT INTO layout VALUES (?, ?)", (header, zlib.compress(tissue.tobytes(), 1))
             )
@@ -100,9 +117,20 @@ class Maps:
     def finished(self) -> bool:
         return not (self.states == Status.PENDING).any()
 
+    @property
+    def damaged(self) -> bool:
+        """Whether the slide's file could not be read somewhere in the tissue."""
+        return bool((self.states == Status.UNREADABLE).any())
+
+    @property
+    def artefact_area(self) -> float:
+        """In level-0 pixels."""
+        return float(self._artefacts_in_chunk.sum())
+
     def area(self, *statuses: Status) -> float:
         """Tissue with any of these statuses, in level-0 pixels."""
-        return float(self.tissue_in_chunk[np.isin(self.states, statuses)].sum())
+        rest = (self.tissue_in_chunk - self._artefacts_in_chunk)[np.isin(self.states, statuses)]
+        return float(rest.sum()) + self.artefact_area * (Status.UNREADABLE in statuses)
 
     def chunks(self, status: Status) -> list[Chunk]:
         return [(row, column) for row, column in np.argwhere(self.states == status).tolist()]
@@ -114,23 +142,48 @@ class Maps:
             if (self.states[block.slices] == Status.DONE).any():
                 yield block.times(CHUNK).clip(self.grid.cells)
 
-    def write(self, chunks: Mapping[Chunk, Array | None]) -> None:
-        """Stores (CHUNK, CHUNK, member) values, or None for unreadable tissue: all of them or none."""
+    def write(self, chunks: Mapping[Chunk, Array | None], artefacts: Mapping[Chunk, Array] = {}) -> None:
+        """Stores (CHUNK, CHUNK, member) values, or None where the file is damaged: all of them or none.
+
+        `artefacts` are masks over `mask_of` a chunk.
+        """
         masked = {
-            chunk: None
-            if values is None
-            else np.maximum(values, 1) * enlarged(self.tissue, MASK_STEP, cells_of(chunk))[..., None]
-            for chunk, values in chunks.items()
+            chunk: self._masked(chunk, values, artefacts.get(chunk)) for chunk, values in chunks.items()
         }
-        rows = [(*chunk, None if values is None else _packed(values)) for chunk, values in masked.items()]
+        rows = [
+            (*chunk, bits, None if values is None else _packed(values))
+            for chunk, (values, bits) in masked.items()
+        ]
         with self._database.transaction() as connection:
-            connection.executemany("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", rows)
+            connection.executemany("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", rows)
         with self._cache_lock:
-            for chunk, values in masked.items():
+            for chunk, (values, bits) in masked.items():
                 if values is not None:
                     self._cache[chunk] = values
+                self._mark(chunk, bits)
                 self.states[chunk] = Status.UNREADABLE if values is None else Status.DONE
             self.version += 1
+
+    def _masked(self, chunk: Chunk, values: Array | None, found: Array | None) -> tuple[Array | None, bytes]:
+        """The values that count, and the artefacts as bits."""
+        if values is None:
+            return None, b""
+        readable, bits = cut_out(self.tissue, mask_of(chunk)), b""
+        if found is not None and (hidden := found & readable).any():
+            readable, bits = readable & ~hidden, np.packbits(hidden).tobytes()
+        return np.maximum(values, 1) * enlarged(readable, MASK_STEP, Box.of(values))[..., None], bits
+
+    def _mark(self, chunk: Chunk, bits: bytes) -> None:
+        if not (bits or self._artefacts_in_chunk[chunk]):
+            return  # pages of zeros that are never written cost no memory
+        whole = mask_of(chunk)
+        box = whole.clip(Box.of(self.tissue))
+        hidden = np.unpackbits(np.frombuffer(bits.ljust(_CHUNK_IN_MASK**2 // 8, b"\0"), np.uint8))
+        rows, columns = box.slices
+        self.artefacts[rows, columns] = hidden.reshape(whole.shape)[box.within(whole)]
+        self._artefacts_in_chunk[chunk] = (
+            self._heights[rows] @ self.artefacts[rows, columns] @ self._widths[columns]
+        )
 
     def read(self, box: Box) -> Array:
         """Any box of cells, as (y, x, member)."""
@@ -156,6 +209,7 @@ class Maps:
             )
         except (zlib.error, ValueError, TypeError):
             with self._cache_lock:
+                self._mark(chunk, b"")
                 self.states[chunk] = Status.PENDING
                 self.version += 1
             return np.zeros((CHUNK, CHUNK, len(self.members)), np.uint8)
@@ -173,12 +227,14 @@ class Maps:
         """Like `status_at` for every pair of a row and a column, but much quicker."""
         cells = self.grid.cells
         inside = np.outer((rows >= 0) & (rows < cells.bottom), (columns >= 0) & (columns < cells.right))
-        tissue = self.tissue.take(rows // MASK_STEP, 0, mode="clip").take(
-            columns // MASK_STEP, 1, mode="clip"
-        )
-        return self.states.take(rows // CHUNK, 0, mode="clip").take(columns // CHUNK, 1, mode="clip") * (
-            tissue & inside
-        )
+
+        def on(plane: Array, step: int) -> Array:
+            return plane.take(rows // step, 0, mode="clip").take(columns // step, 1, mode="clip")
+
+        states = on(self.states, CHUNK)
+        if self.artefact_area:
+            states = _with_artefacts(states, on(self.artefacts, MASK_STEP))
+        return states * (on(self.tissue, MASK_STEP) & inside)
 
     def status_at(self, columns: Array, rows: Array) -> Array:
         """The status of each cell; the two index arrays broadcast."""
@@ -186,18 +242,29 @@ class Maps:
             (columns >= 0) & (columns < self.grid.cells.right) & (rows >= 0) & (rows < self.grid.cells.bottom)
         )
         columns, rows = columns.clip(0, self.grid.cells.right - 1), rows.clip(0, self.grid.cells.bottom - 1)
-        is_tissue = inside & self.tissue[rows // MASK_STEP, columns // MASK_STEP]
-        return self.states[rows // CHUNK, columns // CHUNK] * is_tissue
+        in_mask = (rows // MASK_STEP, columns // MASK_STEP)
+        states = _with_artefacts(self.states[rows // CHUNK, columns // CHUNK], self.artefacts[in_mask])
+        return states * (inside & self.tissue[in_mask])
+
+
+def _with_artefacts(states: Array, artefacts: Array) -> Array:
+    return np.maximum(states, artefacts * np.uint8(Status.UNREADABLE))
 
 
 def _packed(values: Array) -> bytes:
     return zlib.compress(values.transpose(2, 0, 1).tobytes(), 1)
 
 
-def _tissue_areas(tissue: Array, grid: Grid) -> Array:
-    """The mask's last row and column jut past the slide, so they count only in part."""
-    widths = np.diff(np.minimum(np.arange(tissue.shape[1] + 1) * grid.mask_scale[0], grid.slide_width))
-    heights = np.diff(np.minimum(np.arange(tissue.shape[0] + 1) * grid.mask_scale[1], grid.slide_height))
+def _mask_pixel_sides(grid: Grid) -> tuple[Array, Array]:
+    """Each row's height and each column's width. The last jut past the slide, so they count only in part."""
+    mask = grid.cells.over(MASK_STEP)
+    return (
+        np.diff(np.minimum(np.arange(mask.height + 1) * grid.mask_scale[1], grid.slide_height)),
+        np.diff(np.minimum(np.arange(mask.width + 1) * grid.mask_scale[0], grid.slide_width)),
+    )
+
+
+def _chunk_areas(tissue: Array, heights: Array, widths: Array) -> Array:
     bands = [slice(top, top + _CHUNK_IN_MASK) for top in range(0, len(tissue), _CHUNK_IN_MASK)]
     by_column = np.array([heights[band] @ tissue[band] for band in bands]) * widths
     return np.add.reduceat(by_column, np.arange(0, tissue.shape[1], _CHUNK_IN_MASK), axis=1)

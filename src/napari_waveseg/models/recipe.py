@@ -67,12 +67,14 @@ class Recipe(_Frozen):
     """Windows start and end on its multiples, so that every network sees the same phase."""
     window: int = Field(2048, ge=64, le=4096)
     """The largest core of a window."""
-    halo: int = Field(192, ge=0, le=1024)
+    halo: int = Field(128, ge=0, le=1024)
     """Context read around a window and cropped from its result."""
     tile: int = Field(0, ge=0, le=2048)
     """If not 0, the networks see tiles of this side, one at every stride, and overlaps are averaged."""
     literal: bool = False
     """Whether `evaluate` scores the paper's WWE to the letter: per pixel, in an Otsu mask."""
+    screen: bool = Field(False, repr=False)  # a training's checkpoints are keyed by the repr
+    """Whether tissue under or beside an artefact is left out as unreadable."""
     schedule: Schedule = Schedule()
 
     @property

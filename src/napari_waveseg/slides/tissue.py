@@ -9,6 +9,7 @@ import numpy as np
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.errors import UnreadableRegionError
 from napari_waveseg.slides import stain
+from napari_waveseg.slides.inked import inked_tissue
 from napari_waveseg.slides.level import Scale
 from napari_waveseg.slides.slide import Slide
 
@@ -38,11 +39,15 @@ class Overview:
 def find_tissue(slide: Slide, scale: Scale) -> Array:
     """The tissue mask on the grid of `scale` level-0 pixels, which should be about MASK_MPP µm.
 
-    What cannot be read at low resolution counts as tissue, so that it is looked at or reported.
+    Ink that may hide tissue, and what cannot be read at low resolution, count as tissue, so that they are
+    looked at or reported.
     """
     slide.require_brightfield()
     overview = _read_overview(slide, scale)
-    mask = _filled(_closed_stain(overview.pixels))
+    lighting = stain.Lighting.of(overview.pixels)
+    stained = _closed_stain(overview.pixels, lighting)
+    stained |= inked_tissue(overview.pixels, stained, lighting)
+    mask = _filled(stained)
     for box in overview.unreadable:
         mask[box.slices] = True
     return mask
@@ -66,9 +71,9 @@ def _read_overview(slide: Slide, scale: Scale) -> Overview:
     return overview
 
 
-def _closed_stain(overview: Array) -> Array:
+def _closed_stain(overview: Array, lighting: stain.Lighting) -> Array:
     """Block by block, so that glass costs next to nothing."""
-    lighting, extent = stain.Lighting.of(overview), Box.of(overview)
+    extent = Box.of(overview)
     mask = np.zeros(extent.shape, np.uint8)
     for box in extent.tiles(_BLOCK):
         around = box.grow(_MARGIN).clip(extent)

@@ -1,0 +1,46 @@
+"""Screening one window for artefacts."""
+
+import cv2
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.inference.plan import Window
+from napari_waveseg.maps.grid import MASK_STEP, Grid
+from napari_waveseg.maps.store import Chunk, mask_of
+from napari_waveseg.models.screen import REACH, SCREEN_MPP, SQUARE, find_artefacts
+
+
+class Screening:
+    """Its squares are fixed to the slide and it reads all that they see, so the window does not matter."""
+
+    def __init__(self, window: Window, grid: Grid, mpp: float) -> None:
+        self._chunks, self._mask_pixel = window.chunks, MASK_STEP * grid.cell
+        self._side = SQUARE * max(1, round(SCREEN_MPP / mpp))
+        core = window.core.over(self._mask_pixel).times(self._mask_pixel)
+        self._squares = core.over(self._side).grow(REACH).clip(grid.pixels.over(self._side))
+
+    @property
+    def box(self) -> Box:
+        """The working pixels that it needs."""
+        return self._squares.times(self._side)
+
+    def artefacts(self, pixels: Array) -> dict[Chunk, Array]:
+        """From the pixels of `box` to each chunk's artefacts, on the tissue mask's grid."""
+        found = find_artefacts(_reduced(pixels, self._squares.times(SQUARE)))
+        return {chunk: self._on_mask(found, mask_of(chunk)) for chunk in self._chunks} if found.any() else {}
+
+    def _on_mask(self, found: Array, box: Box) -> Array:
+        rows, columns = (
+            (np.arange(span.start, span.stop) * self._mask_pixel + self._mask_pixel // 2) // self._side
+            for span in box.slices
+        )
+        return found.take(rows - self._squares.top, 0, mode="clip").take(
+            columns - self._squares.left, 1, mode="clip"
+        )
+
+
+def _reduced(pixels: Array, box: Box) -> Array:
+    """By halves where it can, which OpenCV does several times faster."""
+    while len(pixels) % (2 * box.height) == 0:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, (box.width, box.height), interpolation=cv2.INTER_AREA)

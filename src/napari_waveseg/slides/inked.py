@@ -1,0 +1,46 @@
+"""Ink that may lie on tissue. Lengths are in pixels of the tissue mask."""
+
+import cv2
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.stain import Lighting
+
+_BLOCK = 256
+_FARTHEST = 64  # about 1 mm: from both sides, that bridges a broad marker's stroke
+_FRINGE = 4  # where ink fades into tissue, neither is recognised
+_DARK = 0.75
+
+
+def inked_tissue(overview: Array, tissue: Array, lighting: Lighting) -> Array:
+    """What is dark, is not known as tissue, and touches it: that may hide more, as far as it is wide."""
+    extent, found = Box.of(tissue), np.zeros(tissue.shape, np.uint8)
+    for box in extent.tiles(_BLOCK):
+        around = box.grow(_FARTHEST + 2 * _FRINGE).clip(extent)
+        if tissue[around.slices].any() and _ink(overview[box.slices], tissue[box.slices], lighting).any():
+            near = tissue[around.slices]
+            found[box.slices] = _beside(near, _ink(overview[around.slices], near, lighting))[
+                box.within(around)
+            ]
+    return found
+
+
+def _ink(pixels: Array, tissue: Array, lighting: Lighting) -> Array:
+    light = cv2.inRange(pixels, np.multiply(lighting.glass, _DARK), np.full(3, 255.0))
+    return ((light | tissue) == 0).view(np.uint8)
+
+
+def _beside(tissue: Array, ink: Array) -> Array:
+    # A speck at a stroke's edge is no sign of tissue beneath.
+    solid = cv2.morphologyEx(tissue, cv2.MORPH_OPEN, _square(2))
+    distance = cv2.distanceTransform(1 - solid, cv2.DIST_L2, 3)
+    half_width = cv2.distanceTransform(ink, cv2.DIST_L2, 3).clip(0, _FARTHEST // 2).astype(np.uint8)
+    reach = 2 * cv2.dilate(half_width, _square(_FARTHEST // 2)) + _FRINGE
+    _, strokes = cv2.connectedComponents(ink & (distance <= reach))
+    touching = np.isin(strokes, strokes[(strokes > 0) & (distance <= _FRINGE)]).view(np.uint8)
+    joined = cv2.morphologyEx(touching | tissue, cv2.MORPH_CLOSE, _square(_FRINGE // 2))
+    return joined & cv2.dilate(touching, _square(_FRINGE))
+
+
+def _square(reach: int) -> Array:
+    return np.ones((2 * reach + 1,) * 2, np.uint8)
