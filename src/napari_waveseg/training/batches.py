@@ -45,9 +45,8 @@ class Batches:
         """From a step on, made while the network learns: by a thread, or by processes to feed a GPU."""
         if processes:
             dataset: Any = self
-            yield from DataLoader(
-                dataset, None, sampler=range(first, 2**31), num_workers=processes, collate_fn=tuple
-            )
+            steps = range(first, 2**31)
+            yield from DataLoader(dataset, None, sampler=steps, num_workers=processes, collate_fn=tuple)
             return
         with ThreadPoolExecutor(1, "waveseg-batches") as pool:
             requests = (pool.submit(self.__getitem__, step) for step in count(first))

@@ -12,7 +12,10 @@ _DIAGONAL = (math.sqrt(0.5), math.sqrt(0.5))
 
 
 def principal_axis(pixels: Array) -> Axis:
-    """The unit (red, blue) direction in which RGB pixels vary most, pointing from light to dark."""
+    """The unit (red, blue) direction in which RGB pixels vary most, pointing from light to dark.
+
+    Where the two vary in opposite senses it is mirrored, so that stain always makes the projection darker.
+    """
     red_blue = pixels.reshape(-1, 3)[:, ::2]
     if len(red_blue) < 2 or not np.ptp(red_blue, axis=0).any():
         return _DIAGONAL
