@@ -78,3 +78,11 @@ def test_pooling_adds_areas():
     assert pooled(parts).score(Fusion()) == sum(
         (part.score(Fusion()) for part in parts[1:]), parts[0].score(Fusion())
     )
+
+
+def test_a_centred_fit_moves_the_weights_rather_than_the_threshold():
+    values = np.repeat(np.arange(1, 256, dtype=np.uint8)[:, None], 4, axis=1)
+    tumour = (values[:, 0] > 200).astype(float)
+    samples = Samples(values, tumour, 1 - tumour)
+    fitted = fit_fusion(samples, Fusion(threshold=0.9), centred=True)
+    assert 0.4 <= fitted.threshold <= 0.6 and samples.score(fitted).dice == 1

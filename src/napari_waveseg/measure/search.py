@@ -13,6 +13,8 @@ from napari_waveseg.wavelet.rules import RULES
 
 PAPER_GRID = tuple(round(0.3 * step, 1) for step in range(1, 11))
 THRESHOLDS = np.arange(1, 100) / 100
+_ALL = np.ones(len(THRESHOLDS), bool)
+_MIDDLING = np.abs(THRESHOLDS - 0.5) < 0.105
 _ROWS_FOR_THE_GRID, _ROWS_FOR_REFINING = 12_000, 150_000
 _FINALISTS = 40
 _TIE = 1e-7
@@ -21,8 +23,8 @@ _LARGEST_INTERCEPT = 3
 _WORTHWHILE = 1e-4  # a refinement that gains less than this only chases noise
 
 
-def dice_table(samples: Samples, rule: str, weights: Array) -> Array:
-    """Dice for each row of weights (rows) at each of THRESHOLDS (columns)."""
+def dice_table(samples: Samples, rule: str, weights: Array, tried: Array = _ALL) -> Array:
+    """Dice for each row of weights (rows) at each of THRESHOLDS (columns); 0 at those not `tried`."""
     features = RULES[rule].features[samples.values.T]
     truth = samples.tumour.sum() + samples.unseen_tumour
     table = np.empty((len(weights), len(THRESHOLDS)))
@@ -34,22 +36,28 @@ def dice_table(samples: Samples, rule: str, weights: Array) -> Array:
         )
         total = hit + overcalled + truth
         row[:] = np.divide(2 * hit, total, out=np.ones(len(row)), where=total > 0)
-    return table
+    return table * tried
 
 
-def search_grid(samples: Samples, current: Fusion, grid: Sequence[float] = PAPER_GRID) -> Fusion:
+def search_grid(
+    samples: Samples, current: Fusion, grid: Sequence[float] = PAPER_GRID, tried: Array = _ALL
+) -> Fusion:
     """Every combination at every threshold. A large table is searched coarsely, then its best exactly."""
     weights = np.array([current.weights, *product(grid, repeat=len(current.weights))])
     rough = samples.coarsened(_ROWS_FOR_THE_GRID)
-    table = dice_table(rough, current.rule, weights)
+    table = dice_table(rough, current.rule, weights, tried)
     if rough is not samples:
         weights = weights[[0, *np.argsort(-table.max(axis=1), kind="stable")[:_FINALISTS]]]
-        table = dice_table(samples, current.rule, weights)
+        table = dice_table(samples, current.rule, weights, tried)
     return _best(table, weights, current)
 
 
-def fit_fusion(samples: Samples, current: Fusion) -> Fusion:
-    """The best settings of the current rule; the current ones if nothing beats them."""
+def fit_fusion(samples: Samples, current: Fusion, centred: bool = False) -> Fusion:
+    """The best settings of the current rule; the current ones if nothing beats them.
+
+    With `centred`, WWE's threshold stays within 0.4–0.6 and its weights set the level, so that the heat
+    map uses its whole range and the slider has room both ways.
+    """
     if not samples.tumour.any():
         raise SettingsError("The reference has no tumour on segmented tissue, so there is nothing to fit.")
     table = samples.coarsened(_ROWS_FOR_REFINING)
@@ -57,7 +65,8 @@ def fit_fusion(samples: Samples, current: Fusion) -> Fusion:
         weights = _logistic_weights(table, current.rule)[None]
         best = _best(dice_table(table, current.rule, weights), weights, current)
     else:
-        best = _refined(table, search_grid(table, current))
+        tried = _MIDDLING if centred and current.rule == "wwe" else _ALL
+        best = _refined(table, search_grid(table, current, tried=tried), tried)
     return best if samples.score(best).dice > samples.score(current).dice + _TIE else current
 
 
@@ -71,11 +80,11 @@ def _best(table: Array, weights: Array, current: Fusion) -> Fusion:
     return current.changed(weights[rows[nearest]].round(3).tolist(), float(THRESHOLDS[columns[nearest]]))
 
 
-def _refined(samples: Samples, best: Fusion) -> Fusion:
+def _refined(samples: Samples, best: Fusion, tried: Array) -> Fusion:
     for step in (0.15, 0.05):
         moves = np.array(list(product((0, -step, step), repeat=len(best.weights))))
         weights = np.clip(best.weights + moves, 0.05, max(PAPER_GRID[-1], *best.weights))
-        table = dice_table(samples, best.rule, weights)
+        table = dice_table(samples, best.rule, weights, tried)
         if table.max() > table[0].max() + _WORTHWHILE:
             best = _best(table, weights, best)
     return best

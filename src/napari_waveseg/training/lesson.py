@@ -117,4 +117,6 @@ def sample_slides(slides: Sequence[LabelledSlide], model: Model, device: str = "
 
 def with_fitted_fusions(model: Model, samples: Samples) -> Model:
     rules = dict.fromkeys([model.info.fusion().rule, *model.info.recipe.rules])
-    return model.updated(fusions=tuple(fit_fusion(samples, model.info.fusion(rule)) for rule in rules))
+    return model.updated(
+        fusions=tuple(fit_fusion(samples, model.info.fusion(rule), centred=True) for rule in rules)
+    )
