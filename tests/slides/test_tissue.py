@@ -139,3 +139,7 @@ def test_ink_that_passes_close_by_is_no_tissue():
     overview = glass()
     overview[150:250, 100:300], overview[:, 312:360] = DARK, (30, 120, 60)
     assert not mask_of(overview)[:, 304:].any()
+
+
+def test_a_small_image_that_is_all_ink_is_not_taken_for_glass():
+    assert mask_of(np.full((16, 16, 3), (30, 120, 60), np.uint8)).all()

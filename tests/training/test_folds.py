@@ -15,7 +15,7 @@ from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.folds import cross_validate, deal_folds
 from napari_waveseg.training.lesson import Lesson
 
-LESSON = Lesson(find_recipe("wavelet"), Card(name="toy"), device="cpu")
+LESSON = Lesson(find_recipe("wavelet", screen=False), Card(name="toy"), device="cpu")
 
 
 def cohort_of(*patients):

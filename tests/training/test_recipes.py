@@ -23,7 +23,9 @@ SMALLER_STILL = {
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_learns_from_scratch_saves_loads_and_segments(name, manifest, tmp_path):
-    recipe = find_recipe(name, augmentation="colour noise", **SMALL | SMALLER_STILL.get(name, {}))
+    recipe = find_recipe(
+        name, augmentation="colour noise", screen=False, **SMALL | SMALLER_STILL.get(name, {})
+    )
     cohort = Cohort.read([manifest])
     learning, (held,) = cohort.split({"p0"})
     model, checks = Lesson(recipe, Card(name=name), pretrained=False).teach(learning, [1], [held])

@@ -22,7 +22,7 @@ from napari_waveseg.training.losses import named_loss
 from napari_waveseg.training.sampling import LabelledSlide, Sampler
 from napari_waveseg.training.split import validation_patients
 
-TINY = find_recipe("wavelet", encoder="tu-test_resnet", steps=6, patches=((128, 2),))
+TINY = find_recipe("wavelet", encoder="tu-test_resnet", steps=6, patches=((128, 2),), screen=False)
 
 
 def test_losses_worked_by_hand():

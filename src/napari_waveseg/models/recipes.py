@@ -37,7 +37,7 @@ _PAPER = Recipe(
 )
 
 RECIPES = {
-    recipe.name: recipe
+    recipe.name: recipe.changed(screen=recipe is not _PAPER)
     for recipe in (
         _WAVELET,
         _WAVELET.changed(name="wavelet-grey", projection="grey"),

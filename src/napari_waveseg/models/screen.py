@@ -18,7 +18,7 @@ SQUARE = 8
 _SIGHT, _MARGIN = 6, 3
 REACH = _SIGHT + _MARGIN
 """How many squares away a pixel can still change a verdict."""
-_SURE = 0.7  # above a half, since hiding sound tumour is the worse mistake
+_SURE = 0.97  # dark epithelium in pale stroma resembles a fold, and hiding tumour is the worse mistake
 _FEWEST_VOTES = 4
 _NEARBY = (np.hypot(*np.ogrid[-_MARGIN : _MARGIN + 1, -_MARGIN : _MARGIN + 1]) < _MARGIN + 0.7).view(np.uint8)
 _DENSITY = (np.log(np.arange(256, dtype=np.float32) + 24) - 5) * 2

@@ -15,6 +15,8 @@ _DARK = 0.75
 def inked_tissue(overview: Array, tissue: Array, lighting: Lighting) -> Array:
     """What is dark, is not known as tissue, and touches it: that may hide more, as far as it is wide."""
     extent, found = Box.of(tissue), np.zeros(tissue.shape, np.uint8)
+    if max(extent.shape) <= _FARTHEST and (ink := _ink(overview, tissue, lighting)).mean() > 0.5:
+        return ink  # one stroke can cover so small an image, and leave no tissue to touch
     for box in extent.tiles(_BLOCK):
         around = box.grow(_FARTHEST + 2 * _FRINGE).clip(extent)
         if tissue[around.slices].any() and _ink(overview[box.slices], tissue[box.slices], lighting).any():
@@ -36,9 +38,9 @@ def _beside(tissue: Array, ink: Array) -> Array:
     distance = cv2.distanceTransform(1 - solid, cv2.DIST_L2, 3)
     half_width = cv2.distanceTransform(ink, cv2.DIST_L2, 3).clip(0, _FARTHEST // 2).astype(np.uint8)
     reach = 2 * cv2.dilate(half_width, _square(_FARTHEST // 2)) + _FRINGE
-    _, strokes = cv2.connectedComponents(ink & (distance <= reach))
+    _, strokes = cv2.connectedComponents(np.where(distance <= reach, ink, 0))
     touching = np.isin(strokes, strokes[(strokes > 0) & (distance <= _FRINGE)]).view(np.uint8)
-    joined = cv2.morphologyEx(touching | tissue, cv2.MORPH_CLOSE, _square(_FRINGE // 2))
+    joined: Array = cv2.morphologyEx(touching | tissue, cv2.MORPH_CLOSE, _square(_FRINGE // 2))
     return joined & cv2.dilate(touching, _square(_FRINGE))
 
 

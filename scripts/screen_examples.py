@@ -1,0 +1,141 @@
+"""What the artefact screen learns from: tissue as many labs would show it, with and without artefacts."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from colon_extras import synthetic_manifest, texture_manifest
+from PIL import Image
+
+from napari_waveseg.arrays import Array
+from napari_waveseg.cohort.manifest import Case, read_manifest
+from napari_waveseg.models.screen import SCREEN_MPP, SQUARE
+from napari_waveseg.training.artefacts import KINDS, Artist
+from napari_waveseg.training.augment import restained
+from napari_waveseg.training.sampling import Patch
+
+SIDE = 128
+SHARES = {"glas": 0.27, "ebhi": 0.3, "lung": 0.1, "colour": 0.14, "grey": 0.15, "synthetic": 0.04}
+ODDS = {"ink": 0.29, "bubble": 0.18, "fold": 0.33, "blur": 0.15, "dust": 0.05}
+STAINS = np.array([(0.65, 0.7, 0.29), (0.1, 0.95, 0.28), (0.3, -0.3, 0.9)]).T
+"""The optical densities of haematoxylin, eosin and what is left, as columns."""
+DENSITY = -np.log(np.arange(1, 257, dtype=np.float32) / 256)
+MARGIN_UM, DOUBT_UM = 22, 36
+"""Tissue this near an artefact is to be left out with it; as far as the second, either verdict will do."""
+
+
+def tissue_sources(data: Path, without: Sequence[Path]) -> dict[str, list[Array]]:
+    left_out = {case.patient_key for manifest in without for case in read_manifest(manifest, labelled=False)}
+    with tempfile.TemporaryDirectory() as work:
+        cases = {
+            name: read_manifest(data / name / "train.csv", labelled=False)
+            for name in ("glas", "ebhi", "lung")
+        }
+        cases["synthetic"] = read_manifest(synthetic_manifest(Path(work)), labelled=False)
+        sheets = read_manifest(texture_manifest(data / "textures", Path(work)), labelled=False)
+        cases |= {kind: [case for case in sheets if kind in case.slide.name] for kind in ("colour", "grey")}
+        return {
+            name: [image for case in group if case.patient_key not in left_out for image in _at_scales(case)]
+            for name, group in cases.items()
+        }
+
+
+def _at_scales(case: Case) -> list[Array]:
+    assert case.mpp
+    pixels = np.asarray(Image.open(case.slide).convert("RGB"))
+    factors = case.mpp / SCREEN_MPP * np.array([0.82, 1, 1.1, 1.25])
+    return [
+        cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA) for factor in factors
+    ]
+
+
+@dataclass(frozen=True)
+class Examples:
+    sources: dict[str, list[Array]]
+    random: np.random.Generator
+
+    def draw(self) -> tuple[Array, Array, Array]:
+        """RGB pixels, the squares to leave out, and the squares whose verdict counts."""
+        pixels, spoilt = self._scene(), np.zeros((SIDE, SIDE), bool)
+        touched = spoilt.copy()
+        for _ in range(self.random.choice(3, p=(0.3, 0.62, 0.08))):
+            kind = KINDS[self.random.choice(list(ODDS), p=list(ODDS.values()))]
+            drawn = kind(Artist(pixels, SCREEN_MPP, self.random))
+            pixels, spoilt, touched = drawn.pixels, spoilt | drawn.spoilt, touched | drawn.touched
+        target = _squares_near(spoilt, MARGIN_UM)
+        return self._noisy(pixels), target, target | ~_squares_near(touched, DOUBT_UM)
+
+    def _scene(self) -> Array:
+        random, pixels = self.random, self._tissue()
+        if random.random() < 0.3:
+            pixels = self._with_dense_epithelium(pixels)
+        if random.random() < 0.17:
+            field = cv2.resize(random.standard_normal((3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+            pixels = cv2.copyTo(
+                self._glass_or_mucus(), (field > random.uniform(-1, 0.7)).view(np.uint8), pixels
+            )
+        if (choice := random.random()) < 0.4:
+            pixels = restained(Patch(pixels, pixels), random).pixels
+        elif choice < 0.7:
+            pixels = self._with_other_stains(pixels)
+        if random.random() < 0.25:  # a dim lamp, or a faded slide
+            gain = random.uniform(0.65, 1)
+            pixels = cv2.convertScaleAbs(pixels, alpha=gain, beta=(1 - gain) * random.choice((0, 245)))
+        if random.random() < 0.6:  # a soft scanner
+            pixels = cv2.GaussianBlur(pixels, (3, 3), random.uniform(0.3, 0.62))
+        return pixels
+
+    def _tissue(self) -> Array:
+        random = self.random
+        source = random.choice(list(SHARES), p=list(SHARES.values()))
+        pixels = self._crop(source)
+        return self._dyed(pixels) if source == "grey" and random.random() < 0.8 else pixels
+
+    def _crop(self, source: str) -> Array:
+        random = self.random
+        image = self.sources[source][random.integers(len(self.sources[source]))]
+        top, left = (random.integers(max(side - SIDE, 0) + 1) for side in image.shape[:2])
+        image = image[top : top + SIDE, left : left + SIDE]
+        image = cv2.copyMakeBorder(image, 0, SIDE - len(image), 0, SIDE - image.shape[1], cv2.BORDER_REFLECT)
+        image = cv2.flip(image, int(random.integers(-1, 2)))
+        return cv2.transpose(image) if random.random() < 0.5 else image
+
+    def _dyed(self, grey: Array) -> Array:
+        """With a colour between haematoxylin's and eosin's."""
+        density = np.array([self.random.uniform(0.5, 1.1), 1.25, self.random.uniform(0.55, 0.95)])
+        return cv2.LUT(grey, (255 * np.linspace(0, 1, 256)[:, None] ** density).astype(np.uint8)[None])
+
+    def _with_dense_epithelium(self, pixels: Array) -> Array:
+        """Dark glands in pale stroma are what is most easily taken for a fold or for ink."""
+        random = self.random
+        red = cv2.GaussianBlur(pixels[..., 0].astype(np.float32), (0, 0), random.uniform(2.5, 6))
+        level = np.sort(red[::8, ::8], axis=None)[random.integers(40, 160)]
+        dense = ((level - red) / random.uniform(3, 14) + 0.5).clip(0, 1)
+        passed = 1 - random.uniform(0.15, 0.5) * random.uniform((0.8, 0.6, 0.4), (1, 1, 0.9))
+        return cv2.blendLinear(pixels, cv2.transform(pixels, np.diag(passed)), 1 - dense, dense)
+
+    def _with_other_stains(self, pixels: Array) -> Array:
+        """Haematoxylin and eosin each get a hue and a strength of their own."""
+        random = self.random
+        strengths = np.exp(random.uniform((-0.2, -0.5, -0.5), (0.5, 0.3, 0.2)) + random.uniform(-0.2, 0.2))
+        stains = (STAINS + random.normal(0.03, 0.08, (3, 3))) * strengths
+        density = cv2.transform(cv2.LUT(pixels, DENSITY), stains @ np.linalg.inv(STAINS))
+        return cv2.convertScaleAbs(np.exp(-density), alpha=random.uniform(225, 255))
+
+    def _glass_or_mucus(self) -> Array:
+        stain = self.random.uniform((0.1, 0.8, 0.2), (0.6, 1, 0.6)) * self.random.choice((0, 0, 25, 70))
+        return np.tile((self.random.uniform(215, 255) - stain).astype(np.uint8), (SIDE, SIDE, 1))
+
+    def _noisy(self, pixels: Array) -> Array:
+        if self.random.random() < 0.5:
+            return pixels
+        noise, strength = self.random.integers(0, 256, pixels.shape, np.uint8), self.random.uniform(0, 0.025)
+        return cv2.addWeighted(pixels, 1, noise, strength, -127.5 * strength)
+
+
+def _squares_near(mask: Array, microns: float) -> Array:
+    distance = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3)
+    return distance[SQUARE // 2 :: SQUARE, SQUARE // 2 :: SQUARE] <= microns / SCREEN_MPP
