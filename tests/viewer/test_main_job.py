@@ -138,6 +138,19 @@ def test_the_view_comes_first_and_a_cancelled_run_is_hatched_and_goes_on(user, t
     assert not user.viewer.layers["Outlines"].data[4][:200, :200].any()
 
 
+def test_a_damaged_tile_gets_a_layer_and_is_counted(user, slide):
+    with tifffile.TiffFile(slide) as file:
+        offset = file.pages[0].dataoffsets[5]
+    with slide.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"damaged")
+    user.open(slide)
+    user.click(user.panel.slide.segment)
+    lattice = user.viewer.layers["Unreadable"].data[4][:]
+    assert lattice[:64, 320:384].any() and not lattice[200:].any()
+    assert "could not be read" in user.panel.outcome.summary.text()
+
+
 def test_an_unknown_pixel_size_is_asked_for_and_remembered(user, tmp_path):
     path = write_slide(tmp_path / "bare.tif", paint(800, 600, [disc(400, 300, 100)]), mpp=None)
     user.open(path)

@@ -39,10 +39,15 @@ class Summary:
         if self.regions and self.tumour_mm2 is not None:
             count = f"{self.regions:,} region{'s' * (self.regions != 1)}"
             of_tissue = (
-                f", {self.tumour_share:.1%} of {self.tissue_mm2:.2f} mm² of tissue" if self.tissue_mm2 else ""
+                f", {self.tumour_share:.1%} of {_area(self.tissue_mm2)} of tissue" if self.tissue_mm2 else ""
             )
-            parts.append(f"{self.tumour_mm2:.3f} mm² of tumour in {count}{of_tissue}.")
+            parts.append(f"{_area(self.tumour_mm2)} of tumour in {count}{of_tissue}.")
         return " ".join([*parts, self.remark]).strip()
+
+
+def _area(mm2: float) -> str:
+    """A small focus must not read as 0."""
+    return f"{mm2:.2f} mm²" if mm2 >= 1 else f"{mm2:.3f} mm²" if mm2 >= 0.005 else f"{mm2 * 1e6:,.0f} µm²"
 
 
 def status_of(analysis: "Analysis") -> str:
@@ -67,10 +72,10 @@ def summarise(analysis: "Analysis", regions: list[Region]) -> Summary:
         pending = 0.0 if status == "reviewed" else maps.area(Status.PENDING) * size.mm2
         unreadable, artefacts = maps.area(Status.UNREADABLE) * size.mm2, maps.artefact_area * size.mm2
         if pending:
-            remarks.append(f"Unfinished: {pending:.2f} mm² of tissue has not been looked at yet.")
+            remarks.append(f"Unfinished: {_area(pending)} of tissue has not been looked at yet.")
         if maps.damaged:
             remarks.append(
-                f"{unreadable - artefacts:.2f} mm² of tissue could not be read and was not looked at."
+                f"{_area(unreadable - artefacts)} of tissue could not be read and was not looked at."
             )
         if artefacts:
             remarks.append(

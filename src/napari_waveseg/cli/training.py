@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +57,9 @@ def train(
     patience: Annotated[
         int | None, Option(min=1, help="Stop after this many of the 20 checks bring no gain.")
     ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, help="First cross-validate by patient, in this many folds.")
+    ] = None,
     shares: Annotated[str | None, Option(help="How often each manifest is drawn from, such as 3,1.")] = None,
     organ: Annotated[str | None, Option(help="Named wherever a result appears.")] = None,
     target: Annotated[str | None, Option(help="What the labels outline.")] = None,
@@ -90,6 +94,7 @@ def train(
         from napari_waveseg.training import fine_tune
         from napari_waveseg.training import train as training
         from napari_waveseg.training.cohort import Cohort
+        from napari_waveseg.training.folds import cross_validate
         from napari_waveseg.training.lesson import Lesson
         from napari_waveseg.training.loop import Limits
 
@@ -101,6 +106,14 @@ def train(
             chosen, card, seed, pretrained, base, device, Limits(minutes, patience), True, watcher
         )
         cohort = Cohort.read(manifests, options.numbers(shares, "--shares"), mpp)
+        if folds:
+            check_replaceable(out, overwrite=overwrite)
+            result = cross_validate(lesson, cohort, folds, out.with_suffix(".folds"))
+            say(str(result))
+            scores = {
+                f"Pooled Dice, cross-validated by patient in {folds} folds": round(result.pooled.dice, 3)
+            }
+            lesson = replace(lesson, card=card.model_copy(update={"scores": scores}))
         if base:
             tuned = fine_tune.fine_tune(lesson, cohort, out, overwrite)
             model, lines = tuned.model, [str(tuned)]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_waveseg.arrays import Array
+from napari_waveseg.training.artefacts import Artist
 from napari_waveseg.training.sampling import LABEL_STEP, Patch
 from napari_waveseg.wavelet.projection import Axis, principal_axis
 
@@ -41,6 +42,13 @@ def pasted(under: Patch, over: Patch, random: np.random.Generator) -> Patch:
     return Patch(
         cv2.copyTo(over.pixels, fine, under.pixels.copy()), cv2.copyTo(over.label, mask, under.label.copy())
     )
+
+
+def blemished(patch: Patch, mpp: float, random: np.random.Generator) -> Patch:
+    """An artefact that leaves the label as it is, since the screen misses faint ones; folds most of all."""
+    artist = Artist(patch.pixels, mpp, random)
+    draw = (artist.fold, artist.fold, artist.fold, artist.bubble, artist.ink, artist.dust)[random.integers(6)]
+    return Patch(draw().pixels, patch.label)
 
 
 def rescanned(pixels: Array, random: np.random.Generator) -> Array:

@@ -13,11 +13,20 @@ from torch.utils.data import DataLoader
 from napari_waveseg.arrays import Array
 from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.training.augment import colour_noise, glass, pasted, rescanned, restained, wobbled_axis
+from napari_waveseg.training.augment import (
+    blemished,
+    colour_noise,
+    glass,
+    pasted,
+    rescanned,
+    restained,
+    wobbled_axis,
+)
 from napari_waveseg.training.sampling import Patch, Sampler
 
 Batch = tuple[Array, Array]
 """The networks' input, and each cell's shares of tumour and of labelled area."""
+_BLEMISHED = 0.12
 
 
 @dataclass(frozen=True)
@@ -67,4 +76,6 @@ class Batches:
                 glass(side, random) if company < 0.06 else restained(self.sampler.draw(side, random), random)
             )
             patch = pasted(patch, other, random)
+        if random.random() < _BLEMISHED:
+            patch = blemished(patch, self.recipe.mpp, random)
         return Patch(rescanned(patch.pixels, random), patch.label)

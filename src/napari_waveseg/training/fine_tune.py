@@ -59,7 +59,9 @@ def fine_tune(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False
         "Pooled Dice on held-out tissue, before fine-tuning": round(before, 3),
         "The same, after": round(after, 3),
     }
-    model = model.updated(card=_inherited(old.info.card, lesson.card).model_copy(update={"scores": scores}))
+    model = model.updated(
+        card=_inherited(old.info.card, lesson.card).model_copy(update={"scores": lesson.card.scores | scores})
+    )
     save(model, checks, out, overwrite)
     return FineTuned(model, before, after)
 

@@ -50,7 +50,7 @@ def fitted_and_scored(model: Model, names: Sequence[str], validation: Groups, de
         )
         for name, found in samples.items()
     }
-    return model.updated(card=model.info.card.model_copy(update={"scores": scores}))
+    return model.updated(card=model.info.card.model_copy(update={"scores": model.info.card.scores | scores}))
 
 
 def _say_split(lesson: Lesson, cohort: Cohort, validation: Groups) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import napari
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, Qt
 from qtpy.QtWidgets import QDockWidget, QWidget
 
 from napari_waveseg.arrays import Array
@@ -50,7 +50,10 @@ class Docks(QObject):
 
     def _raise(self, widget: QWidget, name: str) -> None:
         if widget.parent() is None:  # new, or closed by the user
-            self._viewer.window.add_dock_widget(widget, name=name, area="bottom")
+            window = self._viewer.window.add_dock_widget(widget, name=name, area="bottom").parent()
+            # Under the canvas only, so that the panel keeps its height on a small screen.
+            window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+            window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         for dock in self._docks():
             dock.setVisible(dock is widget.parent())
 

@@ -37,7 +37,7 @@ PALETTE = {
     Ink.PENDING: (40, 40, 40, 150),
     Ink.UNREADABLE: (213, 94, 0, 255),
     Ink.MISSED: (255, 140, 0, 190),
-    Ink.OVERCALLED: (0, 90, 255, 190),
+    Ink.OVERCALLED: (0, 50, 255, 230),
     Ink.MODEL: (*UNREVIEWED, 255),
     Ink.USER: (*CONFIRMED, 255),
 }
@@ -68,10 +68,18 @@ class OutlineViews:
                 )
             canvas = cv2.dilate(canvas, _THICKER)
         pyramid = result.pyramid
-        if pyramid and pyramid.maps.area(Status.PENDING, Status.UNREADABLE):
+        if pyramid and not pyramid.maps.finished:
             key = (level, box, pyramid, pyramid.maps.version)
-            canvas = cv2.max(canvas, self._memo("hatch", key, lambda: _hatch(pyramid, box, scale)))
+            canvas = cv2.max(canvas, self._memo("hatch", key, lambda: _stripes(pyramid, box, scale)))
         return canvas
+
+    def unreadable(self, level: int, box: Box) -> Array:
+        pyramid = self._desk.result.pyramid
+        if pyramid is None:
+            return np.zeros(box.shape, np.uint8)
+        status, across, down = _status(pyramid, box, self._scale(level))
+        lattice = ((across + down) & 7 < 2) | ((across - down) & 7 < 2)
+        return ((status == Status.UNREADABLE.value) & lattice).view(np.uint8) * Ink.UNREADABLE.value
 
     def errors(self, level: int, box: Box) -> Array:
         """What was missed and what was over-called, within the reference's extent."""
@@ -142,14 +150,16 @@ class OutlineViews:
         return self._memos[name][1]
 
 
-def _hatch(pyramid: MapPyramid, box: Box, scale: Scale) -> Array:
-    """Stripes over pending tissue, and a lattice over unreadable tissue."""
+def _stripes(pyramid: MapPyramid, box: Box, scale: Scale) -> Array:
+    status, across, down = _status(pyramid, box, scale)
+    return ((status == Status.PENDING.value) & ((across + down) & 15 < 3)).view(np.uint8) * Ink.PENDING.value
+
+
+def _status(pyramid: MapPyramid, box: Box, scale: Scale) -> tuple[Array, Array, Array]:
+    """Each pixel's status, and the low bytes of its column and row, from which to make a pattern."""
     columns, rows = np.arange(box.left, box.right), np.arange(box.top, box.bottom)
     cell = pyramid.maps.grid.scale
     status = pyramid.maps.status_on(
         ((columns + 0.5) * scale[0] // cell[0]).astype(int), ((rows + 0.5) * scale[1] // cell[1]).astype(int)
     )
-    across, down = (columns % 256).astype(np.uint8), (rows % 256).astype(np.uint8)[:, None]
-    pending = (status == Status.PENDING.value) & ((across + down) & 15 < 3)
-    unreadable = (status == Status.UNREADABLE.value) & (((across + down) & 7 < 2) | ((across - down) & 7 < 2))
-    return pending.view(np.uint8) * Ink.PENDING.value + unreadable.view(np.uint8) * Ink.UNREADABLE.value
+    return status, columns.astype(np.uint8), rows.astype(np.uint8)[:, None]

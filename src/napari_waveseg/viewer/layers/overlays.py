@@ -17,13 +17,20 @@ from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.haar import BANDS
 
 FUSION, OUTLINES, ERRORS = "WWE", "Outlines", "Missed (orange), over-called (blue)"
-OTHER = "Other model"
+OTHER, UNREADABLE = "Other model", "Unreadable"
 BAND_IMAGES = tuple(f"{band} image" for band in BANDS)
 
 # Clear where tumour is unlikely, then through colours that H&E lacks and that brighten steadily.
 _HEAT = Colormap(
-    [(0.1, 0.2, 0.6, 0), (0.1, 0.3, 0.7, 0), (0.05, 0.35, 0.9, 0.7), (0, 0.7, 0.7, 0.9), (0.1, 1, 0.45, 1)],
-    controls=[0, 0.1, 0.35, 0.6, 1],
+    [
+        (0.1, 0.2, 0.6, 0),
+        (0.1, 0.3, 0.7, 0),
+        (0.05, 0.35, 0.9, 0.7),
+        (0, 0.7, 0.7, 0.9),
+        (0.1, 1, 0.45, 1),
+        (0.1, 1, 0.45, 1),
+    ],
+    controls=[0, 0.1, 0.3, 0.5, 0.8, 1],
     name="waveseg heat",
 )
 _OTHER_HEAT = Colormap(
@@ -60,6 +67,7 @@ class Overlays:
             FUSION: partial(self._heat, maps.fusion, True),
             OTHER: partial(self._other, maps.other),
             ERRORS: partial(self._inked, outlines.errors, outlines.step),
+            UNREADABLE: partial(self._inked, outlines.unreadable, outlines.step),
             OUTLINES: partial(self._inked, outlines.outlines, outlines.step),
         }
 

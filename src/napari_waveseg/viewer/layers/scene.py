@@ -10,6 +10,7 @@ import napari
 from qtpy.QtCore import QObject, QTimer
 
 from napari_waveseg.maps.grid import Grid
+from napari_waveseg.maps.store import Status
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.slides.pixel_size import PixelSize
 from napari_waveseg.viewer.layers.lazy_layer import Image, Placement
@@ -19,6 +20,7 @@ from napari_waveseg.viewer.layers.overlays import (
     FUSION,
     OTHER,
     OUTLINES,
+    UNREADABLE,
     Overlays,
 )
 from napari_waveseg.viewer.layers.slide_layers import SLIDE_KEY, SlideLayers
@@ -57,6 +59,11 @@ class Scene(QObject):
     @property
     def busy(self) -> bool:
         return self._adding.isActive() or bool(self.slide and self.slide.tiles.busy)
+
+    @property
+    def _has_unreadable(self) -> bool:
+        pyramid = self._desk.result.pyramid
+        return pyramid is not None and pyramid.maps.area(Status.UNREADABLE) > 0
 
     def adopt_layers(self) -> None:
         """Takes up the newest slide that our reader has put in the viewer."""
@@ -147,6 +154,7 @@ class Scene(QObject):
         order = self._overlays.names if self._overlays else []
         optional = {
             **dict.fromkeys(BAND_IMAGES, self._band_images),
+            UNREADABLE: self._has_unreadable,
             ERRORS: self._desk.metrics.reference is not None,
             OTHER: self._desk.comparison.other is not None,
         }
@@ -203,6 +211,8 @@ class Scene(QObject):
     def _maps_changed(self) -> None:
         self._fit_grid()
         self._redraw(*self.layers)
+        if self._has_unreadable:
+            self.restore()
 
     def _fusion_changed(self) -> None:
         self._name_fusion()

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyqtgraph
 from qtpy.QtCore import QEvent, QPointF, Qt
-from qtpy.QtWidgets import QFileDialog, QLabel
+from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.exports.profiles import CURVE_COLOURS, FUSION_COLOUR, curve_colour, save_profile
@@ -26,6 +26,7 @@ def _plot(along: str) -> pyqtgraph.PlotWidget:
     plot.setMouseEnabled(False, False)
     plot.hideButtons()
     plot.setFixedHeight(_HEIGHT)
+    plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     for side in ("left", "bottom"):
         plot.getAxis(side).setTextPen("black")
         plot.getAxis(side).enableAutoSIPrefix(False)
@@ -42,7 +43,7 @@ def _key(colours: dict[str, str]) -> str:
 class ProfilePlot(Section):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.plot, self._key = _plot("Distance along the line (µm)"), QLabel()
+        self.plot, self._key = _plot("Distance along the line (µm)"), QLabel(wordWrap=True)
         self.curves: dict[str, pyqtgraph.PlotCurveItem] = {}
         self._threshold = self.plot.addLine(y=0.5, pen=pyqtgraph.mkPen("black", style=_DASHED))
         self.plot.scene().sigMouseMoved.connect(self._hover)
@@ -107,7 +108,9 @@ class DicePlots(Section):
         super().__init__(desk)
         self.weights, self.threshold = _plot("Weight"), _plot("Threshold")
         self._colours = {f"W{number}": CURVE_COLOURS[band] for number, band in enumerate(BANDS, 1)}
-        self.row(QLabel(f"The model's Dice as one setting moves from the dot: &nbsp; {_key(self._colours)}"))
+        self.row(
+            QLabel(f"The model's Dice as one setting moves: &nbsp; {_key(self._colours)}", wordWrap=True)
+        )
         self.row(self.weights, self.threshold)
 
     def show_curves(self, curves: dict[str, tuple[Array, Array]]) -> None:

@@ -45,7 +45,7 @@ class Worklist:
         self.changed.emit(place)
         if self._desk.current.finished:
             self._look_ahead()
-        else:
+        elif self._desk.current.pixel_size:  # otherwise the panel asks for it
             self._desk.run.start()
 
     def next(self) -> None:
