@@ -114,7 +114,7 @@ def test_the_page_stands_alone_and_keeps_users_text_as_text(compared):
     sources = re.findall(r'src="([^"]*)"', page)
     assert len(sources) == 5 and all(source.startswith("data:image/") for source in sources)
     figures = [base64.b64decode(source.split(",")[1]) for source in sources]
-    assert b"=&lt;b&gt;$x^$ &amp; (n = 1)" in figures[0]
+    assert b"=&lt;b&gt;$x^$ &amp; (n=1)" in figures[0]
     assert Picture.open(io.BytesIO(figures[2])).width > 1000
     assert "t3&amp;amp.tif" in page and "0.804 ± 0.125" in page and "12 steps of 2 × 128²" in page
     assert all((out / name).is_file() for name in re.findall(r'href="([^"]*)"', page))
@@ -168,6 +168,7 @@ def test_every_network_gets_as_many_pixels_and_the_papers_tiles():
     assert {(recipe.schedule.steps, recipe.schedule.turns, recipe.stride) for recipe in recipes} == {
         (7, (), 256)
     }
+    assert not any(recipe.screen for recipe in recipes)
 
 
 def test_settings_follow_the_held_out_labels_or_stay_the_papers(manifests):
@@ -214,7 +215,8 @@ def results_of(patients, ours, standard):
 def test_a_row_worked_by_hand():
     perfect = [(1, 0, 0, 3), (3, 0, 0, 1), (0, 0, 0, 4)]
     faulty = [(1, 2, 0, 1), (3, 0, 0, 1), (0, 1, 0, 3)]
-    row = results_of("abc", [perfect, perfect], [faulty, perfect]).rows[0]
+    results = results_of("abc", [perfect, perfect], [faulty, perfect])
+    row = results.rows[0]
 
     assert row.dice == pytest.approx((0.875, statistics.stdev([0.75, 1])))
     assert row.jaccard.mean == pytest.approx((2 / 3 + 1) / 2)
@@ -222,6 +224,7 @@ def test_a_row_worked_by_hand():
     assert (row.pooled_dice, row.marked_without_tumour) == pytest.approx((16 / 19, 1 / 8))
     assert row.dice_difference == pytest.approx((-0.125, -0.25, 0))
     assert row.pooled_dice_difference.value == pytest.approx(-3 / 19)
+    assert results.marking_everything == pytest.approx(((2 / 5 + 6 / 7) / 2, 8 / 16))
 
 
 def test_intervals_are_paired_and_resample_patients():

@@ -37,7 +37,7 @@ def evaluate(
     cases = read_manifest(manifest, mpp=mpp)
     with counting("Scoring", len(cases)) as done:
         found = scoring.evaluate(cases, loaded, settings, device, done).as_dict()
-    card = loaded.info.card
+    card, literal = loaded.info.card, scoring.is_literal(loaded, settings)
     if as_json:
         print_json(
             {
@@ -45,6 +45,7 @@ def evaluate(
                 "organ": card.organ,
                 "target": card.target,
                 "fusion": asdict(settings),
+                "literal": literal,
                 **found,
             }
         )
@@ -52,6 +53,8 @@ def evaluate(
         _print_evaluation(found)
         if not all(case.patient for case in cases):
             print("Each row without a patient counts as a patient of its own, which may narrow the interval.")
+        if literal:
+            print("Scored by the literal WWE: pixel by pixel in an Otsu mask, not by the exported outlines.")
         print(f"Model {card.name} ({card.scope}); {settings}.")
 
 

@@ -141,8 +141,9 @@ def _held_out_samples(fold: Fold, lesson: Lesson, folder: Path) -> Samples:
         if samples.tumour.any():
             with_fitted_fusions(model, samples).save(fold.path(folder, SUFFIX))
         save_arrays(path, vars(samples))
-    found = load_arrays(path)
-    return Samples(**found | {name: float(found[name]) for name in ("unseen_tumour", "unseen_other")})
+    return Samples(
+        **{name: array if array.ndim else array.item() for name, array in load_arrays(path).items()}
+    )
 
 
 def _flat(groups: Groups) -> list[LabelledSlide]:

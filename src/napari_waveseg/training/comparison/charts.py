@@ -30,7 +30,7 @@ def diagnosis_figure(rows: Rows) -> Figure:
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         axes.set(xlim=(0, 1.2), xticks=(0, 0.5, 1), ylim=(len(own) - 0.4, -0.6))
         axes.set_xlabel("Dice" if name == "dice" else "Share marked (no tumour)")
-        put_title(axes, f"{diagnosis} (n = {own[0]['images']})")
+        put_title(axes, f"{diagnosis} (n={own[0]['images']})")
     return figure
 
 

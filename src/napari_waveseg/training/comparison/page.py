@@ -43,16 +43,16 @@ def write_outputs(out: Path, overwrite: bool = False) -> Results:
 
 def _figures(store: Store, tables: dict[str, list[Row]]) -> dict[str, str]:
     pictured = [(store.plan.test[index], store.views(index)) for index in store.plan.pictured]
-    thresholds = {
-        method.name: store.settings(method.recipe, PICTURED_FOLD)[method.name].threshold
+    fusions = {
+        method.name: store.settings(method.recipe, PICTURED_FOLD)[method.name].fusion(method)
         for method in PICTURED
     }
     return {
         "diagnoses": _drawing(charts.diagnosis_figure(tables["diagnoses.csv"])),
         "first_weight": _drawing(charts.first_weight_figure(tables["w1.csv"])),
-        "heat": _photograph(plates.heat_figure(pictured[0][1], thresholds)),
+        "heat": _photograph(plates.heat_figure(pictured[0][1], fusions)),
         "thresholds": _drawing(charts.threshold_figure(tables["thresholds.csv"])),
-        "overlays": _photograph(plates.overlay_figure(pictured, thresholds[PCA_WWE.name])),
+        "overlays": _photograph(plates.overlay_figure(pictured, fusions[PCA_WWE.name])),
     }
 
 

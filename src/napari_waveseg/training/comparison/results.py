@@ -88,6 +88,13 @@ class Results:
         """Of (image, ...) values over the images with tumour: the mean, then the 95% interval's ends."""
         return np.stack([values[self.has_tumour].mean(axis=0), *_ends(self._drawn_means(values))])
 
+    @property
+    def marking_everything(self) -> tuple[float, float]:
+        """The mean and the pooled Dice that take no skill."""
+        hit, overcalled, missed, clear = self.areas[PCA_WWE.name][0].T
+        areas = np.column_stack([hit + missed, overcalled + clear, np.zeros((len(hit), 2))])
+        return float(_scores(areas, "dice")[self.has_tumour].mean()), Score(*areas.sum(axis=0).tolist()).dice
+
     @cached_property
     def rows(self) -> list[Row]:
         return [self._row(method) for method in METHODS]
