@@ -79,7 +79,7 @@ def summarise(analysis: "Analysis", regions: list[Region]) -> Summary:
             )
         if artefacts:
             remarks.append(
-                f"{max(artefacts, 0.001):.3f} mm² of tissue is unreadable: "
+                f"{_area(artefacts)} of tissue is unreadable: "
                 "it lies under or beside ink, bubbles, folds, blur or dust."
             )
         if model and not regions and not pending:

@@ -1,5 +1,6 @@
 """U-Net++, at full size and compact."""
 
+import logging
 from typing import Any
 
 import segmentation_models_pytorch as smp
@@ -12,6 +13,9 @@ from napari_waveseg.models.recipe import Member
 
 _SKIP_CHANNELS = (32, 48, 64)
 _DECODER_CHANNELS = (48, 32, 16)
+
+# timm warns, for every encoder, that the ImageNet classifier's weights go unused.
+logging.getLogger("timm").setLevel(logging.ERROR)
 
 
 def make_encoder(member: Member, pretrained: bool) -> Any:

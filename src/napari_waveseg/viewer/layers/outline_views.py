@@ -37,7 +37,7 @@ PALETTE = {
     Ink.PENDING: (40, 40, 40, 150),
     Ink.UNREADABLE: (213, 94, 0, 255),
     Ink.MISSED: (255, 140, 0, 190),
-    Ink.OVERCALLED: (0, 50, 255, 230),
+    Ink.OVERCALLED: (0, 50, 255, 180),
     Ink.MODEL: (*UNREVIEWED, 255),
     Ink.USER: (*CONFIRMED, 255),
 }

@@ -4,9 +4,10 @@ import shapely
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QLineEdit
 
 from napari_waveseg.annotations.region import TUMOUR
+from napari_waveseg.exports.tables import AREAS_EXPLAINED
 from napari_waveseg.viewer import keys
 from napari_waveseg.viewer.sections.lesion_table import COLUMNS, LesionTable
-from napari_waveseg.viewer.sections.widgets import Section, plain_table, text_label
+from napari_waveseg.viewer.sections.widgets import Section, as_tip, plain_table, text_label
 from napari_waveseg.viewer.state.desk import Desk
 
 _EDIT_CLASSES = "Edit the classes…"
@@ -27,11 +28,15 @@ class ReviewSection(Section):
         self.table, self._model = plain_table(), LesionTable(self)
         self.table.setModel(self._model)
         header = self.table.horizontalHeader()
-        header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        header.setDefaultSectionSize(46)
+        header.setSectionResizeMode(
+            [column.sort_key for column in COLUMNS].index("class"), QHeaderView.ResizeMode.Stretch
+        )
         header.sectionClicked.connect(lambda column: review.sort_by(COLUMNS[column].sort_key))
         self.table.clicked.connect(lambda index: review.select(self._model.lesions[index.row()]))
         self.column.addWidget(self.table, 1)
         self.totals = text_label()
+        self.totals.setToolTip(as_tip(AREAS_EXPLAINED))
         self.column.addWidget(self.totals)
         self.accept = self.button(
             "Accept", review.accept, keys.hint("Freeze this lesion as it is, and go on", keys.ACCEPT)
@@ -90,9 +95,7 @@ class ReviewSection(Section):
             else 0
         )
         glands = sum(lesion.gland_area_mm2 for lesion in counted)
-        self.totals.setText(
-            f"Lesions {outer:.3g} mm², glands {glands:.3g} mm² (not cellularity)" if counted else ""
-        )
+        self.totals.setText(f"Lesions {outer:.3g} mm², glands {glands:.3g} mm²" if counted else "")
 
     def _show_reviewed(self) -> None:
         self.reviewed.setChecked(bool(self.desk.analysis and self.desk.analysis.corrections.reviewed))
