@@ -54,9 +54,7 @@ def evaluate(
         if not all(case.patient for case in cases):
             print("Each row without a patient counts as a patient of its own, which may narrow the interval.")
         if found["unreadable_mm2"]:
-            print(
-                f"{found['unreadable_mm2']:.3g} mm² of tissue is unreadable; any tumour in it counts as missed."
-            )
+            print(f"{found['unreadable_mm2']:.3g} mm² is unreadable; any tumour in it counts as missed.")
         if literal:
             print("Scored by the literal WWE: pixel by pixel in an Otsu mask, not by the exported outlines.")
         print(f"Model {card.name} ({card.scope}); {settings}.")

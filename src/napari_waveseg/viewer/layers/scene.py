@@ -99,9 +99,8 @@ class Scene(QObject):
     def _show_slide(self) -> None:
         analysis, old = self._desk.analysis, self.slide
         self.slide, self._incoming, self._overlays = self._incoming, None, None
-        self._clear_overlays()
+        self._clear_overlays(*(old.layers if old else ()))
         if old:
-            self._remove(old.layers)
             self._desk.before_closing(old.tiles.close)
         if analysis is None or not analysis.slide.in_memory:
             self.foreign = None
@@ -172,16 +171,17 @@ class Scene(QObject):
             self._name_fusion()
             self._adding.start()
 
-    def _clear_overlays(self) -> None:
-        layers, self.layers, self._overlays = list(self.layers.values()), {}, None
+    def _clear_overlays(self, *also: Image) -> None:
+        layers, self.layers, self._overlays = [*self.layers.values(), *also], {}, None
         self._remove(layers)
 
     def _remove(self, layers: list[Image]) -> bool:
         present = [layer for layer in layers if layer in self._viewer.layers]
-        for layer in present:
-            layer.visible = False  # or napari draws it again as each of the others goes
-        for layer in present:
-            self._viewer.layers.remove(layer)
+        if present:
+            self._viewer.layers.selection.difference_update(present)
+            with self._viewer.layers.batched_update():  # or napari collects garbage and draws after each
+                for layer in present:
+                    self._viewer.layers.remove(layer)
         return bool(present)
 
     def _inserted(self, event: Any) -> None:
