@@ -80,7 +80,7 @@ def open_slide(viewer, path):
     pause(0.5)
     viewer.reset_view()
     until(lambda: not panel.busy)
-    frame = ("a frame", statistics.median(timed(panel.canvas.repaint) for _ in range(5)))
+    frame = ("a frame", statistics.median(timed(panel.canvas.grabFramebuffer) for _ in range(5)))
     print(f"Canvas {panel.canvas.width()} × {panel.canvas.height()}")
     show("Slide opened to first picture, imports included", ours, 1000, frame)
     return panel, frame

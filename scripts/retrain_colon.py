@@ -1,7 +1,7 @@
 """Retrains the bundled colon model. It takes about two hours on one core, and resumes if stopped.
 
 Usage: python scripts/retrain_colon.py DATA [WORK]
-DATA holds ebhi/train.csv, glas/train.csv and textures/. WORK (default: build/colon) takes the scratch files.
+DATA holds ebhi/, glas/ and textures/. WORK (default: build/colon) takes the scratch files.
 """
 
 import sys
@@ -9,8 +9,10 @@ from pathlib import Path
 
 from colon_extras import synthetic_manifest, texture_manifest
 
+from napari_waveseg.cohort.evaluate import evaluate
+from napari_waveseg.cohort.manifest import read_manifest
 from napari_waveseg.models.card import Card
-from napari_waveseg.models.model import BUNDLED, SUFFIX, load_model
+from napari_waveseg.models.model import BUNDLED, SUFFIX, Model, load_model
 from napari_waveseg.models.recipes import RECIPES
 from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.lesson import Lesson
@@ -32,7 +34,7 @@ CARD = Card(
         "H&E colon: biopsy photographs from EBHI-Seg, resection fields from GlaS, and Kather's "
         "texture tiles. "
         "3% of the training patches are synthetic tissue, so that the demo shows a result. "
-        "The encoders started from ImageNet weights."
+        "One patch in eight had a drawn artefact. The encoders started from ImageNet weights."
     ),
     credits=(
         "EBHI-Seg: MIaMIA group, doi 10.6084/m9.figshare.21540159, CC BY 4.0.",
@@ -58,6 +60,15 @@ CARD = Card(
 )
 
 
+def with_test_scores(model: Model, data: Path) -> Model:
+    """Only for the finished model: nothing may be chosen by these."""
+    scores = dict(model.info.card.scores)
+    for source in ("ebhi", "glas"):
+        dice = evaluate(read_manifest(data / source / "test.csv"), model).pooled.dice
+        scores[f"Pooled Dice on the test patients of {source}/test.csv"] = round(dice, 3)
+    return model.updated(card=model.info.card.model_copy(update={"scores": scores}))
+
+
 def main(data: Path, work: Path = Path("build/colon")) -> None:
     work.mkdir(parents=True, exist_ok=True)
     manifests = [
@@ -73,6 +84,7 @@ def main(data: Path, work: Path = Path("build/colon")) -> None:
         out = work / f"{name}{SUFFIX}"
         lesson = Lesson(recipe, CARD, start=model, eight_bit=True, watcher=watcher)
         model = load_model(out) if out.exists() else train(lesson, cohort, out)
+    model = with_test_scores(model, data)
     model.save(BUNDLED / f"colon{SUFFIX}")
     print(model.info.card.scores, model.info.fusion())
 

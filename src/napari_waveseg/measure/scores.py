@@ -14,7 +14,7 @@ METRICS = ("dice", "jaccard", "accuracy", "precision", "recall")
 
 
 def _share(part: float, whole: float, otherwise: float) -> float:
-    return min(max(part / whole, 0.0), 1.0) if whole > 1e-12 else otherwise
+    return float(min(max(part / whole, 0.0), 1.0)) if whole > 1e-12 else otherwise
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,6 @@ class OnnxRuntime:
         options.enable_mem_pattern = False  # it would keep a plan for every shape of window
         options.log_severity_level = 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # Without VNNI instructions, the quick 8-bit products would overflow.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         try:
             self._session = onnxruntime.InferenceSession(model.graph, options, ["CPUExecutionProvider"])
         except Exception as error:

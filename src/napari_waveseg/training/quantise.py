@@ -40,6 +40,7 @@ def quantised(model: Model, calibration: Sequence[Array], check: Sequence[Array]
                 path,
                 _Calibration(calibration),
                 per_channel=True,
+                reduce_range=True,  # full 8-bit weights overflow on processors without VNNI
                 activation_type=QuantType.QUInt8,
                 nodes_to_exclude=[*last, graph.graph.node[-1].name],
             )
