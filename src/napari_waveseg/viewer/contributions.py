@@ -54,9 +54,19 @@ def _read_slide(path: str) -> list[Any]:
             raise
         panel.desk.fail(error)
         return _NO_LAYERS
+    _close_open_slide()  # or napari would see both at once, and warn if their units differ
     if QCoreApplication.instance():
         QTimer.singleShot(0, lambda: QTimer.singleShot(200, _panel))  # counted from when the layer is in
     return layers
+
+
+def _close_open_slide() -> None:
+    import napari
+
+    viewer = napari.current_viewer()
+    for widget in viewer.window.dock_widgets.values() if viewer else ():
+        if type(widget).__module__ == f"{__package__}.panel":  # without importing it
+            widget.desk.adopt(None)
 
 
 def _hand_to_panel(path: str) -> list[Any]:
