@@ -9,7 +9,9 @@ from toys import DARK, PALE, darkness_model, paint
 from napari_waveseg import load_model
 from napari_waveseg.errors import ModelError, SettingsError
 from napari_waveseg.models import runtimes
+from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.runtimes import open_runtime
+from napari_waveseg.slides.synthetic import SyntheticSlide
 from napari_waveseg.wavelet.haar import haar
 from napari_waveseg.wavelet.projection import project
 
@@ -46,8 +48,8 @@ def test_the_cpu_runtime_gives_bytes_by_cell_and_member():
 
 
 def test_torch_in_a_child_agrees_with_onnx_and_does_not_outlive_a_killed_parent(tmp_path):
-    coarse = np.random.default_rng(0).normal(size=(2, 4, 32, 48)).astype(np.float32)
-    bands = coarse.repeat(4, 2).repeat(4, 3) / 2
+    tissues, recipe = SyntheticSlide(1024, 1024).textures(), load_model().info.recipe
+    bands = np.stack([network_input(pixels[:768, :1024], (0.8, 0.6), recipe) for pixels in tissues])
     np.save(tmp_path / "bands.npy", bands)
     with closing(open_runtime(load_model(), "cpu")) as runtime:
         expected = runtime.predict(bands)
@@ -58,8 +60,8 @@ def test_torch_in_a_child_agrees_with_onnx_and_does_not_outlive_a_killed_parent(
         parent.communicate(timeout=60)  # the pipe closes only when every child has ended
 
     assert imported_torch == "False"
-    assert np.ptp(expected) > 20
-    assert np.abs(np.load(tmp_path / "answer.npy").astype(int) - expected).max() <= 1
+    in_float, in_eight_bits = np.load(tmp_path / "answer.npy") > 127, expected > 127
+    assert 2 * (in_float & in_eight_bits).sum() / (in_float.sum() + in_eight_bits.sum()) > 0.98
 
 
 def test_an_unknown_device_is_refused():

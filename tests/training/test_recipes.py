@@ -14,7 +14,7 @@ from napari_waveseg.training.lesson import Lesson
 
 SMALL = {"encoder": "tu-test_resnet", "steps": 30, "patches": ((128, 4),), "learning_rate": 1e-2}
 SMALLER_STILL = {
-    "paper": {"tile": 256, "halo": 0, "patches": ((128, 2),), "steps": 24},
+    "paper": {"tile": 256, "halo": 0, "patches": ((128, 2),), "steps": 40, "learning_rate": 2e-3},
     "low-resolution": {"patches": ((256, 4),)},
     "lung": {"patches": ((96, 4),)},
     "lung-paper": {"patches": ((448, 2),), "patch": 64, "stride": 64, "halo": 64, "steps": 20},
