@@ -1,5 +1,6 @@
 """Segmenting in the background."""
 
+import gc
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ class Run:
         """None unless the open slide is being segmented."""
         self._control = Control()
         self._drawn_at: float | None = None
+        self._drew = False
         self._runtime: tuple[tuple[str, str], Runtime] | None = None
         self.choose_model(DEFAULT_MODEL)
 
@@ -78,6 +80,7 @@ class Run:
             control.report = report
             analysis.run(model, self._runtime_for(model), control)
 
+        gc.freeze()  # a full collection of napari's objects would stall the window for 200 ms
         self.progress = Progress(0, None)
         self._lane.submit(segment, lambda _: self._end(), self._end)
         self.changed.emit()
@@ -104,7 +107,7 @@ class Run:
         """Also forgets the run."""
         self.pause()
         self._lane.drop()
-        self.progress = None
+        self._forget_progress()
 
     def cancel(self) -> None:
         self.stop()
@@ -114,6 +117,11 @@ class Run:
         if self._runtime:
             self._runtime[1].close()
             self._runtime = None
+
+    def _forget_progress(self) -> None:
+        if self.running:
+            gc.unfreeze()
+        self.progress = None
 
     def _runtime_for(self, model: Model) -> Runtime:
         key = (model.info.digest, self.device)
@@ -126,17 +134,23 @@ class Run:
         return self._runtime[1]
 
     def _advanced(self, control: Control, pyramid: MapPyramid, progress: Progress) -> None:
-        if control is self._control and self.running:
-            self.progress = progress
+        if control is not self._control or not self.running:
+            return
+        self.progress = progress
+        # The first colour is drawn at once; after that, each drawing takes time from the run.
+        is_early = progress.seconds_left is None or self._drawn_at is None
+        draws = is_early or time.monotonic() - (self._drawn_at or 0) > _REDRAW_SECONDS
+        # The progress bar paints the window at once, so where windows come quickly the two take turns.
+        if self._drew or not draws:
             self.changed.emit()
-            # The first colour is drawn at once; after that, each drawing takes time from the run.
-            is_early = progress.seconds_left is None or self._drawn_at is None
-            if is_early or time.monotonic() - (self._drawn_at or 0) > _REDRAW_SECONDS:
-                self._drawn_at = None if progress.seconds_left is None else time.monotonic()
-                self._desk.result.show(pyramid)
+        if draws:
+            self._drawn_at = None if progress.seconds_left is None else time.monotonic()
+            self._desk.result.show(pyramid)
+        self._drew = draws
 
     def _end(self, error: BaseException | None = None) -> None:
-        self.progress = None
+        self._forget_progress()
+        self.changed.emit()
         if error:
             self.release()
             self._desk.fail(error)
@@ -144,5 +158,4 @@ class Run:
         else:
             self._desk.result.show(self._desk.result.pyramid)
             self._desk.result.retrace()
-        self.changed.emit()
         self.ended.emit()
