@@ -5,7 +5,7 @@ import torch
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.model import Model
-from napari_waveseg.models.networks import Ensemble, best_device
+from napari_waveseg.models.networks import Ensemble, require_device
 from napari_waveseg.models.recipe import Recipe
 
 
@@ -20,9 +20,7 @@ class TorchRuntime:
     batch, lanes = 4, 1
 
     def __init__(self, model: Model, device: str) -> None:
-        if device not in ("cpu", best_device()):
-            raise ModelError(f"torch finds no {device} device on this computer.")
-        self._device = device
+        self._device = require_device(device)
         self._precision = torch.float32 if device == "cpu" else torch.float16
         self._network = load_network(model).to(device, self._precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

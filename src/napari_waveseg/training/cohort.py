@@ -16,6 +16,10 @@ Groups = Sequence[Sequence[LabelledSlide]]
 """Slides by source, such as a manifest."""
 
 
+def all_slides(groups: Groups) -> list[LabelledSlide]:
+    return [slide for group in groups for slide in group]
+
+
 @dataclass(frozen=True)
 class Cohort:
     names: Sequence[str]

@@ -12,7 +12,7 @@ from napari_waveseg.measure.reference import Reference
 from napari_waveseg.measure.scores import within
 from napari_waveseg.models.card import Card
 from napari_waveseg.models.model import Model
-from napari_waveseg.training.cohort import Cohort, Groups
+from napari_waveseg.training.cohort import Cohort, Groups, all_slides
 from napari_waveseg.training.lesson import Lesson, sample_slides, with_fitted_fusions
 from napari_waveseg.training.sampling import LabelledSlide
 from napari_waveseg.training.split import validation_patients
@@ -48,7 +48,7 @@ def fine_tune(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False
     learning, validation = _split(cohort, lesson)
     model, checks = lesson.teach(learning, cohort.shares, validation, checkpoint_of(out))
     lesson.watcher.say("Fitting the weights, and scoring both models.")
-    taught, held = ([slide for group in side for slide in group] for side in (learning, validation))
+    taught, held = all_slides(learning), all_slides(validation)
     some = [taught[index] for index in np.random.default_rng(lesson.seed).permutation(len(taught))]
     fitting = dict.fromkeys([max(taught, key=lambda slide: slide.areas[1]), *some[:_MOST_TO_FIT]])
     model = with_fitted_fusions(model, sample_slides(list(fitting), model, lesson.device))
@@ -78,7 +78,7 @@ def _inherited(old: Card, new: Card) -> Card:
 
 def _split(cohort: Cohort, lesson: Lesson) -> tuple[Groups, Groups]:
     """By patient where two have tumour; otherwise, by place on the slide."""
-    with_tumour = [slide for group in cohort.groups for slide in group if slide.has_tumour]
+    with_tumour = [slide for slide in all_slides(cohort.groups) if slide.has_tumour]
     if len({slide.case.patient_key for slide in with_tumour}) > 1:
         return cohort.split(validation_patients(cohort.groups, lesson.seed))
     if not with_tumour:

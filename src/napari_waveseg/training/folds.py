@@ -12,7 +12,7 @@ from napari_waveseg.measure.samples import Samples, pooled
 from napari_waveseg.measure.scores import Score
 from napari_waveseg.measure.search import fit_fusion
 from napari_waveseg.models.model import SUFFIX, Model, load_model
-from napari_waveseg.training.cohort import Cohort, Groups
+from napari_waveseg.training.cohort import Cohort, all_slides
 from napari_waveseg.training.lesson import Lesson, sample_slides, with_fitted_fusions
 from napari_waveseg.training.sampling import LabelledSlide
 from napari_waveseg.training.workplace import claim, describe_slides, load_arrays, save_arrays
@@ -29,7 +29,7 @@ class Fold:
 
     @property
     def held_out(self) -> list[LabelledSlide]:
-        return _flat(self.cohort.split(set(self.patients))[1])
+        return all_slides(self.cohort.split(set(self.patients))[1])
 
     def path(self, folder: Path, suffix: str) -> Path:
         return folder / f"fold-{self.number}{suffix}"
@@ -84,7 +84,7 @@ def cross_validate(lesson: Lesson, cohort: Cohort, count: int, folder: Path) -> 
     """Trains and scores a model for each fold, and keeps them in `folder`. The same call resumes."""
     folds = deal_folds(cohort, count, lesson.seed)
     claim(folder, _job(lesson, cohort, count))
-    if unnamed := sum(not slide.case.patient for slide in _flat(cohort.groups)):
+    if unnamed := sum(not slide.case.patient for slide in all_slides(cohort.groups)):
         lesson.watcher.say(f"{unnamed} rows name no patient, so they are split by image, which may flatter.")
     samples = []
     for fold in folds:
@@ -102,7 +102,7 @@ def cross_validate(lesson: Lesson, cohort: Cohort, count: int, folder: Path) -> 
 
 def deal_folds(cohort: Cohort, count: int, seed: int) -> list[Fold]:
     """Patients with tumour are dealt out first, so that as many folds as can be hold some."""
-    slides = _flat(cohort.groups)
+    slides = all_slides(cohort.groups)
     everyone = {slide.case.patient_key for slide in slides}
     with_tumour = {slide.case.patient_key for slide in slides if slide.has_tumour}
     if len(with_tumour) < 2:
@@ -144,7 +144,3 @@ def _held_out_samples(fold: Fold, lesson: Lesson, folder: Path) -> Samples:
     return Samples(
         **{name: array if array.ndim else array.item() for name, array in load_arrays(path).items()}
     )
-
-
-def _flat(groups: Groups) -> list[LabelledSlide]:
-    return [slide for group in groups for slide in group]

@@ -15,7 +15,7 @@ from napari_waveseg.measure.samples import Samples, pooled
 from napari_waveseg.measure.search import fit_fusion
 from napari_waveseg.models.card import Card
 from napari_waveseg.models.model import Model
-from napari_waveseg.models.networks import Ensemble, best_device
+from napari_waveseg.models.networks import Ensemble, best_device, require_device
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.models.runtimes import check_device
 from napari_waveseg.models.torch_runtime import load_network
@@ -58,10 +58,8 @@ class Lesson:
         if resuming:
             self.watcher.say(f"Going on from step {trainer.step}.")
         with closing(Sampler(validation, shares, self.recipe.mpp)) as sampler:
-            fixed = [
-                Batches(sampler, self.recipe, self.seed, augmented=False)[step]
-                for step in range(_VALIDATION_BATCHES)
-            ]
+            plain = Batches(sampler, self.recipe, self.seed, augmented=False)
+            fixed = [plain[step] for step in range(_VALIDATION_BATCHES)]
         with closing(Sampler(groups, shares, self.recipe.mpp)) as sampler:
             # Going on from a model, the batches must not be those that it has already seen.
             batches = Batches(sampler, self.recipe, self.seed + bool(self.start))
@@ -77,9 +75,7 @@ class Lesson:
 
     def _device(self) -> str:
         check_device(self.device)
-        if self.device not in ("auto", "cpu", best_device()):
-            raise ModelError(f"torch finds no {self.device} device on this computer.")
-        return best_device() if self.device == "auto" else self.device
+        return best_device() if self.device == "auto" else require_device(self.device)
 
     def _network(self, resuming: bool) -> Ensemble:
         if self.start:

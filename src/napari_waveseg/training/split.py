@@ -1,18 +1,16 @@
 """Holding out validation patients."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from napari_waveseg.errors import ManifestError
-from napari_waveseg.training.sampling import LabelledSlide
+from napari_waveseg.training.cohort import Groups, all_slides
 
 VALIDATION_SHARE = 0.15
 
 
-def validation_patients(groups: Sequence[Sequence[LabelledSlide]], seed: int) -> set[str]:
+def validation_patients(groups: Groups, seed: int) -> set[str]:
     """Some patients with tumour and some without from each manifest, unless its `split` column decides."""
-    slides = [slide for group in groups for slide in group]
+    slides = all_slides(groups)
     has_tumour = {slide.case.patient_key for slide in slides if slide.has_tumour}
     kept = {slide.case.patient_key for slide in slides if slide.case.split == "train"}
     held = {slide.case.patient_key for slide in slides if slide.case.split == "validation"}

@@ -127,10 +127,8 @@ class Run:
         key = (model.info.digest, self.device)
         if self._runtime is None or self._runtime[0] != key:
             self.release()
-            self._runtime = (
-                key,
-                open_runtime(model, self.device, max(1, cores() - 1)),
-            )  # one core is the viewer's
+            threads = max(1, cores() - 1)  # one core is the viewer's
+            self._runtime = (key, open_runtime(model, self.device, threads))
         return self._runtime[1]
 
     def _advanced(self, control: Control, pyramid: MapPyramid, progress: Progress) -> None:
