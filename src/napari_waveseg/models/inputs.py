@@ -8,7 +8,7 @@ from napari_waveseg.wavelet.haar import haar
 from napari_waveseg.wavelet.projection import Axis, grey, project
 
 PREPROCESSING_VERSION = 1
-"""Raise when the same slide would give other maps, so that stored ones are not reused."""
+"""Raise when a slide and a model would give other maps, as with a new screen."""
 _STRIP = 32  # rows at a time, so that the intermediate arrays stay in the processor's cache
 
 

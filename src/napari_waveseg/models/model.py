@@ -15,7 +15,6 @@ from napari_waveseg.errors import ModelError, SettingsError
 from napari_waveseg.files import StrPath, replacing
 from napari_waveseg.models.card import Card, ModelInfo
 from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.models.screen import SCREEN_VERSION
 
 FORMAT_VERSION = 1
 SUFFIX = ".wavemodel"
@@ -103,9 +102,8 @@ def _digest(recipe: Recipe, graph: bytes, weights: Mapping[str, Array]) -> str:
     """Names the recipe's fields one by one, so that a field added later leaves stored digests valid."""
     sizes = [(float(member.offset), float(member.scale)) for member in recipe.networks]
     windows = (recipe.cell, recipe.stride, recipe.halo, recipe.tile)
-    digest = hashlib.sha256(repr((float(recipe.mpp), recipe.projection, windows, sizes)).encode())
-    if recipe.screen:
-        digest.update(f"screen {SCREEN_VERSION}".encode())
+    settings = (float(recipe.mpp), recipe.projection, windows, sizes, recipe.screen)
+    digest = hashlib.sha256(repr(settings).encode())
     digest.update(graph)
     for name in sorted(weights):
         digest.update(name.encode() + weights[name].tobytes())

@@ -10,8 +10,6 @@ import numpy as np
 from napari_waveseg.arrays import Array
 
 SCREEN_FILE = Path(__file__).with_name("bundled") / "screen.onnx"
-SCREEN_VERSION = 1
-"""Raise when its verdicts change, so that maps made with the old ones are not reused."""
 SCREEN_MPP = 2.0
 SQUARE = 8
 """Pixels a side in the squares that it judges."""
