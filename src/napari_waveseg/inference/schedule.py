@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +15,15 @@ def _work(windows: list[Window]) -> int:
     return sum(window.padded.width * window.padded.height for window in windows)
 
 
+def _unfinished(window: Window, maps: Maps) -> Window:
+    return replace(window, chunks=tuple(c for c in window.chunks if maps.states[c] != Status.DONE))
+
+
 class Schedule:
     """Hands each unfinished window out once, nearest to the middle of the view first."""
 
     def __init__(self, windows: list[Window], maps: Maps, control: Control) -> None:
-        self.windows = [w for w in windows if any(maps.states[chunk] != Status.DONE for chunk in w.chunks)]
+        self.windows = [left for window in windows if (left := _unfinished(window, maps)).chunks]
         self._bounds = np.array([w.core.bounds(maps.grid.pixel_scale) for w in self.windows]).reshape(-1, 4)
         self._shapes = np.array([window.padded.shape for window in self.windows])
         self._waiting = np.ones(len(self.windows), bool)

@@ -1,0 +1,87 @@
+"""One window's work: read it, screen it, run the networks, and cut the result into chunks."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from napari_waveseg.arrays import Array, Box, cut_out
+from napari_waveseg.errors import UnreadableRegionError
+from napari_waveseg.inference.plan import Window
+from napari_waveseg.inference.screening import Screening
+from napari_waveseg.inference.tiles import predict_by_tiles
+from napari_waveseg.maps.grid import CHUNK, Grid
+from napari_waveseg.maps.store import Chunk, cells_of
+from napari_waveseg.models.inputs import network_input
+from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.models.runtimes import Runtime
+from napari_waveseg.slides.slide import Slide
+from napari_waveseg.wavelet.projection import Axis
+
+
+class Found(NamedTuple):
+    """What `Maps.write` takes."""
+
+    chunks: dict[Chunk, Array | None]
+    artefacts: dict[Chunk, Array]
+
+
+class _Reading(NamedTuple):
+    inputs: Array
+    damaged: set[Chunk]
+    artefacts: dict[Chunk, Array]
+
+
+def run_windows(
+    slide: Slide, grid: Grid, axis: Axis, recipe: Recipe, runtime: Runtime, windows: Sequence[Window]
+) -> list[Found]:
+    """Touches no maps, so it may run on another computer. The windows are of one shape."""
+    readings = [_read(slide, grid, axis, recipe, window) for window in windows]
+    outputs = _predict(runtime, recipe, [reading.inputs for reading in readings])
+    return [_found(grid, *result) for result in zip(windows, outputs, readings, strict=True)]
+
+
+def _predict(runtime: Runtime, recipe: Recipe, inputs: Sequence[Array]) -> Iterable[Array]:
+    if recipe.tile:
+        return [predict_by_tiles(runtime, recipe, window) for window in inputs]
+    return runtime.predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
+
+
+def _read(slide: Slide, grid: Grid, axis: Axis, recipe: Recipe, window: Window) -> _Reading:
+    screening = Screening(window, grid, recipe.mpp) if recipe.screen else None
+    box = _around_both(window.padded, screening.box) if screening else window.padded
+    inside = box.clip(grid.pixels)
+    pixels, damaged = _read_what_can_be_read(slide, grid, inside)
+    if inside != box:
+        below, beside = box.bottom - inside.bottom, box.right - inside.right
+        pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REFLECT)
+    artefacts = screening.artefacts(pixels[screening.box.within(box)]) if screening else {}
+    return _Reading(network_input(pixels[window.padded.within(box)], axis, recipe), damaged, artefacts)
+
+
+def _around_both(first: Box, second: Box) -> Box:
+    return Box(*map(min, first[:2], second[:2]), *map(max, first[2:], second[2:]))
+
+
+def _read_what_can_be_read(slide: Slide, grid: Grid, box: Box) -> tuple[Array, set[Chunk]]:
+    try:
+        return slide.read(box, grid.pixel_scale), set()
+    except UnreadableRegionError:
+        pixels, damaged = np.full((*box.shape, 3), 255, np.uint8), set()
+    side = CHUNK * grid.cell
+    for part in box.tiles(side):
+        try:
+            pixels[part.within(box)] = slide.read(part, grid.pixel_scale)
+        except UnreadableRegionError:
+            damaged.add((part.top // side, part.left // side))
+    return pixels, damaged
+
+
+def _found(grid: Grid, window: Window, values: Array, reading: _Reading) -> Found:
+    left, top, _, _ = window.padded.over(grid.cell)
+    chunks = {
+        chunk: None if chunk in reading.damaged else cut_out(values, cells_of(chunk).shift(-left, -top))
+        for chunk in window.chunks
+    }
+    return Found(chunks, reading.artefacts)
