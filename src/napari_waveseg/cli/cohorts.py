@@ -22,6 +22,8 @@ def evaluate(
     threshold: options.Threshold = None,
     preset: options.Preset = None,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Score a model against labelled slides.
@@ -35,8 +37,8 @@ def evaluate(
     loaded = load_model(model)
     settings = options.fusion_options(fusion, weights, threshold, preset).over(loaded.info)
     cases = read_manifest(manifest, mpp=mpp)
-    with counting("Scoring", len(cases)) as done:
-        found = scoring.evaluate(cases, loaded, settings, device, done).as_dict()
+    with options.cluster(workers, scheduler, device) as client, counting("Scoring", len(cases)) as done:
+        found = scoring.evaluate(cases, loaded, settings, device, done, client).as_dict()
     card, literal = loaded.info.card, scoring.is_literal(loaded, settings)
     if as_json:
         print_json(
@@ -90,6 +92,8 @@ def tune(
     fusion: options.Rule = None,
     folds: Annotated[int, Option(min=2, help="Folds of the cross-validation, by patient.")] = 5,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -107,8 +111,9 @@ def tune(
     if out:
         check_replaceable(out, overwrite=overwrite, inputs=inputs)
     cases = read_manifest(manifest, mpp=mpp)
-    with counting("Segmenting", len(cases)) as done:
-        result = tuning.tune(tuning.sample_patients(cases, loaded, device, done), start, folds)
+    with options.cluster(workers, scheduler, device) as client, counting("Segmenting", len(cases)) as done:
+        patients = tuning.sample_patients(cases, loaded, device, done, client)
+    result = tuning.tune(patients, start, folds)
     if out:
         with output(out, overwrite=overwrite, inputs=inputs) as scratch:
             tuning.with_default(loaded, result.fitted, out.stem, manifest.name).save(scratch)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import re
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -8,6 +9,8 @@ from typer import Option
 from napari_waveseg.errors import SettingsError
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from napari_waveseg.analysis.segment import FusionOptions
 
 ModelName = Annotated[str, Option("--model", "-m", help="A bundled model's name, or a model file.")]
@@ -18,6 +21,10 @@ Rule = Annotated[str | None, Option("--fusion", help="The rule: wwe, wae or lear
 Weights = Annotated[str | None, Option(help="W1 to W4, such as 2.1,1.8,1.8,3.")]
 Threshold = Annotated[float | None, Option(help="Tumour is where the score exceeds this.")]
 Preset = Annotated[str | None, Option(help="Settings saved under this name in the viewer, or 'paper'.")]
+Workers = Annotated[
+    int | None, Option(min=1, help="Start this many worker processes, which share the cores and GPUs.")
+]
+Scheduler = Annotated[str | None, Option(help="Use the dask cluster at this address, as tls://host:8786.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a file that we did not write or that has changed.")
@@ -44,3 +51,19 @@ def fusion_options(
     return FusionOptions(
         find_preset(preset) if preset else rule and rule.lower(), numbers(weights, "--weights"), threshold
     )
+
+
+def cluster(
+    workers: int | None, scheduler: str | None, device: str
+) -> "AbstractContextManager[Client | None]":
+    if workers is None and scheduler is None:
+        return nullcontext()
+    if workers is not None and scheduler is not None:
+        raise SettingsError("--workers starts a cluster and --scheduler joins one: give only one of them.")
+    from napari_waveseg.cohort.cluster import connect
+
+    if workers:
+        return connect.local_cluster(workers, device)
+    if not scheduler:
+        raise SettingsError("--scheduler needs an address, such as tls://host:8786.")
+    return connect.joined(scheduler)

@@ -1,5 +1,6 @@
 """waveseg segment"""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,6 +31,8 @@ def segment(
     threshold: options.Threshold = None,
     preset: options.Preset = None,
     device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     report: Annotated[
         bool, Option("--report", help="Also write an HTML report for each slide, and index.html.")
     ] = False,
@@ -43,22 +46,26 @@ def segment(
     from napari_waveseg.models.model import load_model
 
     settings = options.fusion_options(fusion, weights, threshold, preset)
-    return run_batch(Batch(load_model(model), out, mpp, settings, device, overwrite, report), slides)
+    batch = Batch(load_model(model), out, mpp, settings, device, overwrite, report)
+    return run_batch(batch, slides, workers, scheduler)
 
 
-def run_batch(batch: "Batch", sources: list[Path]) -> int:
+def run_batch(
+    batch: "Batch", sources: list[Path], workers: int | None = None, scheduler: str | None = None
+) -> int:
     from napari_waveseg.cohort.batch import cases_in
-    from napari_waveseg.inference.control import Control
 
-    cases = cases_in(sources)
-    outcomes: list[bool] = []
-    with progress_bar() as show:
-        control = Control(
-            lambda at: show(cases[len(outcomes)].slide.name, (len(outcomes) + at.share) / len(cases))
-        )
-        for outcome in batch.run(cases, control):
+    cases, failures = cases_in(sources), 0
+    with (
+        options.cluster(workers, scheduler, batch.device) as client,
+        progress_bar() as show,
+        closing(batch.run(cases, client, show)) as outcomes,
+    ):
+        for outcome in outcomes:
             (say if outcome.ok else fail)(outcome.message)
-            outcomes.append(outcome.ok)
-    if any(outcomes):
+            failures += not outcome.ok
+    if failures < len(cases):
         print(f"Results of model {batch.model.name} ({batch.model.info.card.scope}) are in {batch.results}")
-    return 0 if all(outcomes) else 1
+    if failures and len(cases) > 1:
+        print(f"{failures:,} of {len(cases):,} slides failed or are damaged: summary.csv names them.")
+    return 1 if failures else 0

@@ -3,15 +3,18 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
 
+from napari_waveseg.cohort.jobs import Job, Station
 from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.errors import NoTissueError, SlideError
+from napari_waveseg.inference.control import Control
 from napari_waveseg.inference.runner import fill_maps
 from napari_waveseg.inference.survey import survey
 from napari_waveseg.maps.outlines import trace_maps, unreadable_areas
@@ -22,6 +25,9 @@ from napari_waveseg.measure.scores import METRICS, Score, score_outlines
 from napari_waveseg.models.model import Model
 from napari_waveseg.models.runtimes import open_runtime
 from napari_waveseg.wavelet.fusion import Fusion
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _RESAMPLES = 2000
 
@@ -52,29 +58,33 @@ class Segmented:
         return [score.times(self.pixel_mm2) for score in found]
 
 
+@contextmanager
+def segmented(case: Case, model: Model, station: Station) -> Iterator[Segmented]:
+    """In scratch maps: nothing is written beside the inputs."""
+    with case.open() as slide:
+        reference = Reference(slide.name, case.tumour(slide), shapely.box(0, 0, slide.width, slide.height))
+        pixel = slide.require_pixel_size().mm2
+        try:
+            maps = Maps.create(None, *survey(slide, model.info.recipe))
+        except NoTissueError:
+            yield Segmented(case, None, reference, pixel)
+            return
+        with closing(maps):
+            fill_maps(slide, maps, model.info.recipe, station.runtime, station.control)
+            station.finish(slide, maps)
+            if maps.damaged:
+                raise SlideError(f"{slide.name} has tissue that cannot be read, so it cannot be scored.")
+            yield Segmented(case, maps, reference, pixel)
+
+
 def segment_cases(
     cases: Sequence[Case], model: Model, device: str = "auto", done: Callable[[], None] = lambda: None
 ) -> Iterator[Segmented]:
-    """One at a time, in scratch maps that last until the next: nothing is written beside the inputs."""
+    """One at a time; each one's maps last until the next."""
     with closing(open_runtime(model, device)) as runtime:
         for case in cases:
-            with case.open() as slide:
-                reference = Reference(
-                    slide.name, case.tumour(slide), shapely.box(0, 0, slide.width, slide.height)
-                )
-                pixel = slide.require_pixel_size().mm2
-                try:
-                    maps = Maps.create(None, *survey(slide, model.info.recipe))
-                except NoTissueError:
-                    yield Segmented(case, None, reference, pixel)
-                else:
-                    with closing(maps):
-                        fill_maps(slide, maps, model.info.recipe, runtime)
-                        if maps.damaged:
-                            raise SlideError(
-                                f"{slide.name} has tissue that cannot be read, so it cannot be scored."
-                            )
-                        yield Segmented(case, maps, reference, pixel)
+            with segmented(case, model, Station(runtime, Control())) as found:
+                yield found
             done()
 
 
@@ -146,17 +156,18 @@ def evaluate(
     fusion: Fusion | None = None,
     device: str = "auto",
     done: Callable[[], None] = lambda: None,
+    client: "Client | None" = None,
 ) -> Evaluation:
     """Scores the outlines that `segment` would export, or single pixels where the recipe is literal."""
-    fusion = fusion or model.info.fusion()
+    job = Job(model, device, partial(_score, model, fusion or model.info.fusion()))
+    results = list(zip(cases, job.all(cases, client, done), strict=True))
+    return Evaluation(
+        [(case, score) for case, (score, _) in results], {case: area for case, (_, area) in results}
+    )
 
-    def score(found: Segmented) -> Score:
+
+def _score(model: Model, fusion: Fusion, case: Case, station: Station) -> tuple[Score, float]:
+    with segmented(case, model, station) as found:
         if is_literal(model, fusion):
-            return found.literal_scores(fusion.weights, [fusion.threshold])[0]
-        return found.score(fusion)
-
-    scores, unreadable = [], {}
-    for found in segment_cases(cases, model, device, done):
-        scores.append((found.case, score(found)))
-        unreadable[found.case] = found.unreadable_mm2
-    return Evaluation(scores, unreadable)
+            return found.literal_scores(fusion.weights, [fusion.threshold])[0], found.unreadable_mm2
+        return found.score(fusion), found.unreadable_mm2

@@ -3,17 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
-from napari_waveseg.cohort.evaluate import Segmented, segment_cases
+from napari_waveseg.cohort.evaluate import Segmented, segmented
+from napari_waveseg.cohort.jobs import Job, Station
 from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.measure.samples import Samples, pooled, take_samples
 from napari_waveseg.measure.scores import Score
 from napari_waveseg.measure.search import fit_fusion
 from napari_waveseg.models.model import Model
 from napari_waveseg.wavelet.fusion import Fusion
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _ROWS_PER_SLIDE = 50_000
 
@@ -57,12 +63,22 @@ def samples_of(found: Segmented, model: Model) -> Samples:
     return Samples.without_maps(len(model.info.recipe.members), *unseen)
 
 
+def _sample(model: Model, case: Case, station: Station) -> Samples:
+    with segmented(case, model, station) as found:
+        return samples_of(found, model)
+
+
 def sample_patients(
-    cases: Sequence[Case], model: Model, device: str = "auto", done: Callable[[], None] = lambda: None
+    cases: Sequence[Case],
+    model: Model,
+    device: str = "auto",
+    done: Callable[[], None] = lambda: None,
+    client: "Client | None" = None,
 ) -> list[Samples]:
     patients = defaultdict(list)
-    for found in segment_cases(cases, model, device, done):
-        patients[found.case.patient_key].append(samples_of(found, model))
+    sampled = Job(model, device, partial(_sample, model)).all(cases, client, done)
+    for case, samples in zip(cases, sampled, strict=True):
+        patients[case.patient_key].append(samples)
     return [pooled(parts) for parts in patients.values()]
 
 

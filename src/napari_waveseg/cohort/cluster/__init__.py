@@ -1,0 +1,1 @@
+"""Jobs on dask.distributed, which nothing outside this package imports."""

@@ -1,0 +1,165 @@
+"""Handing slides to a cluster: one for each of its threads, however many are waiting."""
+
+import logging
+import os
+import queue
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, Generic
+
+import dask.config
+from dask.utils import parse_timedelta
+from distributed import Client, Future, KilledWorker
+
+from napari_waveseg import __version__
+from napari_waveseg.cohort.case import Case
+from napari_waveseg.cohort.cluster.residence import Ticket, dismiss
+from napari_waveseg.cohort.cluster.task import Terms, run_slide
+from napari_waveseg.cohort.cluster.turns import Turns
+from napari_waveseg.cohort.cluster.versions import check_versions
+from napari_waveseg.cohort.jobs import Claims, ClusterError, Job, LazyRuntime, Show, Station, T
+from napari_waveseg.errors import SlideError
+from napari_waveseg.home import home
+from napari_waveseg.inference.control import Control
+
+_TICK_S = 0.5
+_CALLS_PER_SECOND = 100  # from all running slides together
+
+
+def dispatch(
+    client: Client, job: Job[T], cases: Sequence[Case], show: Show, claims: Claims
+) -> Iterator[tuple[int, T | SlideError]]:
+    with _ticket_for(job) as ticket, _reaching_scheduler():
+        _await_threads(client)
+        check_versions(client)
+        run = _Run(client, job, ticket, cases, claims)
+        client.publish_dataset(job, name=ticket.name)
+        client.subscribe_topic(ticket.name, run.hear)
+        try:
+            yield from run.results(show)
+        finally:
+            if client.status == "running":
+                client.cancel(list(run.running))
+                client.unsubscribe_topic(ticket.name)
+                client.unpublish_dataset(ticket.name)
+                client.run(dismiss, ticket.name, on_error="ignore")
+
+
+@contextmanager
+def _ticket_for(job: Job[Any]) -> Iterator[Ticket]:
+    with ExitStack() as stack:
+        markers = []
+        for folder in job.folders:
+            folder.mkdir(parents=True, exist_ok=True)
+            markers.append(Path(stack.enter_context(NamedTemporaryFile(prefix=".run-", dir=folder)).name))
+        yield Ticket(f"waveseg-{uuid.uuid4().hex}", __version__, home().absolute(), tuple(markers))
+
+
+@contextmanager
+def _reaching_scheduler() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, CancelledError) as error:
+        raise ClusterError("The scheduler was lost: run the command again to go on.") from error
+
+
+def _await_threads(client: Client) -> int:
+    """How many threads the cluster has. Its workers may be in a queue, or restarting."""
+    patience = parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout") or "10 minutes")
+    if not (threads := sum(client.nthreads().values())) and client.cluster is None:
+        logging.getLogger(__name__).warning(
+            "The scheduler has no workers: waiting up to %g s for one.", patience
+        )
+    deadline = time.monotonic() + patience
+    while not threads:
+        if time.monotonic() > deadline:
+            raise ClusterError(
+                f"The scheduler had no workers for {patience:g} s: start some, then run again."
+            )
+        time.sleep(_TICK_S / 5)
+        threads = sum(client.nthreads().values())
+    return threads
+
+
+class _Run(Generic[T]):
+    def __init__(
+        self, client: Client, job: Job[T], ticket: Ticket, cases: Sequence[Case], claims: Claims
+    ) -> None:
+        self._client, self._job, self._ticket, self._cases = client, job, ticket, cases
+        self._turns = Turns(cases, claims)
+        self.running: dict[Future, int] = {}
+        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._shares: dict[int, float] = {}
+        self._suspects: list[int] = []
+        self._on_trial = False
+        self._terms: Terms | None = None
+        self._threads, self._counted = 0, -_TICK_S
+
+    def hear(self, event: tuple[float, tuple[int, float]]) -> None:
+        _, (place, share) = event
+        self._shares[place] = share
+
+    def results(self, show: Show) -> Iterator[tuple[int, T | SlideError]]:
+        done, total = 0, len(self._cases)
+        while done < total:
+            for place, result in self._step():
+                self._turns.end(place)
+                self._shares.pop(place, None)
+                done += 1
+                yield place, result
+            under_way = sum(self._shares.get(place, 0) for place in self.running.values())
+            show(f"{done:,} of {total:,} slides", (done + under_way) / total)
+
+    def _step(self) -> Iterator[tuple[int, T | SlideError]]:
+        if time.monotonic() - self._counted > _TICK_S:
+            self._threads, self._counted = _await_threads(self._client), time.monotonic()
+        places = [] if self._on_trial else self._turns.start(self._threads - len(self.running))
+        missing = [place for place in places if not os.path.exists(self._cases[place].slide)]  # noqa: PTH110
+        self._submit([place for place in places if place not in missing], may_try_suspect=not missing)
+        for place in missing:
+            # Refused here in a serial run's words, which blame no worker.
+            station = Station(LazyRuntime(self._job.model, self._job.device), Control())
+            yield place, self._job.attempt(self._cases[place], station)
+        with suppress(queue.Empty):
+            yield from self._collect(self._ended.get(timeout=0 if missing else _TICK_S))
+
+    def _submit(self, places: list[int], may_try_suspect: bool) -> None:
+        if may_try_suspect and self._suspects and not places and not self.running:
+            places, self._on_trial = [self._suspects.pop(0)], True
+        each = 1 if self._on_trial else self._threads // max(1, len(self.running) + len(places))
+        terms = Terms(max(1, each), max(_TICK_S, self._threads / _CALLS_PER_SECOND))
+        if terms != self._terms:
+            self._client.set_metadata(self._ticket.name, tuple(terms))
+            self._terms = terms
+        for place in places:
+            case = _anchored(self._cases[place])
+            future = self._client.submit(run_slide, self._ticket, place, case, terms, pure=False)
+            self.running[future] = place
+            future.add_done_callback(self._ended.put)
+
+    def _collect(self, future: Future) -> Iterator[tuple[int, T | SlideError]]:
+        """The scheduler blames every task on a worker that dies, so a slide is only condemned alone."""
+        place, on_trial, self._on_trial = self.running.pop(future), self._on_trial, False
+        try:
+            result = future.result()
+        except KilledWorker:
+            if not on_trial:
+                self._suspects.append(place)
+                return
+            result = SlideError(
+                f"{self._cases[place].slide.name} crashed every worker that took it: "
+                "it may be damaged, or need more memory."
+            )
+        yield place, result
+
+
+def _anchored(case: Case) -> Case:
+    """A worker has a working folder of its own."""
+    label = case.annotation.absolute() if isinstance(case.annotation, Path) else case.annotation
+    return replace(case, slide=case.slide.absolute(), annotation=label)

@@ -1,0 +1,66 @@
+"""What a worker keeps for the length of a run: the job, with its model, and the runtime."""
+
+import multiprocessing
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+from cachetools import LRUCache, cached
+from distributed import get_client, get_worker
+
+import napari_waveseg
+from napari_waveseg.cohort.case import Case
+from napari_waveseg.cohort.cluster.versions import require_same
+from napari_waveseg.cohort.jobs import ClusterError, Job, LazyRuntime
+from napari_waveseg.errors import SlideError
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """All that a task carries of its run. The job itself lies on the scheduler under `name`."""
+
+    name: str
+    version: str
+    home: Path
+    markers: tuple[Path, ...]
+    """A new file in each folder that the job writes to. A folder of the same path may be another disk."""
+
+
+class Resident(NamedTuple):
+    job: Job[Any]
+    runtime: LazyRuntime
+
+
+# Bounded, because a command that is killed dismisses nothing.
+_residents: LRUCache[str, Resident] = LRUCache(2)
+
+
+def this_worker() -> str:
+    return f"The worker at {get_worker().address}"
+
+
+def require_slide(case: Case) -> None:
+    if not case.slide.exists():
+        raise SlideError(f"{this_worker()} cannot see {case.slide}: slides must lie on a shared drive.")
+
+
+@cached(_residents, key=lambda ticket: ticket.name, condition=threading.Condition())
+def resident(ticket: Ticket) -> Resident:
+    """Fetched by the worker's first task, so a worker that joins late or restarts needs nothing special."""
+    require_same(this_worker(), "napari-waveseg", napari_waveseg.__version__, ticket.version)
+    for folder in (marker.parent for marker in ticket.markers if not marker.exists()):
+        advice = "set WAVESEG_HOME to a folder" if folder == ticket.home else "put the results"
+        raise ClusterError(f"{this_worker()} cannot see {folder}: {advice} on a shared drive.")
+    os.environ["WAVESEG_HOME"] = str(ticket.home)  # it records which files are ours to replace
+    multiprocessing.current_process().daemon = False  # a GPU is driven from a child process
+    cv2.setNumThreads(1)  # each of the worker's threads stands for one core
+    job = get_client().get_dataset(ticket.name)
+    return Resident(job, LazyRuntime(job.model, job.device, threads=1))
+
+
+def dismiss(name: str) -> None:
+    """The runtime ends with the last task that holds it."""
+    _residents.pop(name, None)

@@ -1,0 +1,29 @@
+"""Refusing a cluster whose software differs: it might fail obscurely, or give other outlines."""
+
+from distributed import Client
+
+from napari_waveseg.cohort.jobs import ClusterError
+
+_PRODUCT = "napari-waveseg"
+_MUST_MATCH = (_PRODUCT, "python", "distributed")
+
+
+def check_versions(client: Client) -> None:
+    """Of the scheduler too, since it unpickles the tasks."""
+    found = client.get_versions(packages=[_PRODUCT])
+    nodes = {"The scheduler": found["scheduler"]}
+    nodes |= {f"The worker at {address}": worker for address, worker in found["workers"].items()}
+    for node, theirs in nodes.items():
+        for package in _MUST_MATCH:
+            there, here = (_release(package, side["packages"][package]) for side in (theirs, found["client"]))
+            require_same(node, package, there, here)
+
+
+def require_same(node: str, package: str, there: str | None, here: str | None) -> None:
+    if there != here:
+        has = f"{package} {there}" if there else f"no {package}"
+        raise ClusterError(f"{node} has {has}, but this computer has {here}: install the same on both.")
+
+
+def _release(package: str, version: str | None) -> str | None:
+    return ".".join(version.split(".")[:2]) if version and package == "python" else version
