@@ -1,7 +1,7 @@
 """Array types, and the rectangle that addresses arrays."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,11 @@ class Box(NamedTuple):
         """The pixels of size `scale` that cover (left, top, right, bottom)."""
         left, top, right, bottom = (side / step for side, step in zip(bounds, scale * 2, strict=True))
         return cls(math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom))
+
+    @classmethod
+    def spanning(cls, boxes: Iterable["Box"]) -> "Box":
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
 
     @classmethod
     def of_true(cls, mask: Array) -> "Box":

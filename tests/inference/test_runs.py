@@ -38,9 +38,9 @@ class Counting:
         self.batch, self.lanes, self.windows = batch, lanes, []
         self._runtime = open_runtime(MODEL, "cpu", 1)
 
-    def predict(self, bands):
-        self.windows += [window.shape for window in bands]
-        return self._runtime.predict(bands)
+    def predict(self, windows, axis):
+        self.windows += [window.shape for window in windows]
+        return self._runtime.predict(windows, axis)
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +143,7 @@ def test_a_run_goes_on_with_another_window_size(analysis, unbroken):
 
 
 def test_a_failing_device_stops_the_run_and_leaves_its_tissue_pending(analysis, monkeypatch):
-    def fail(bands):
+    def fail(windows, axis):
         raise ModelError("The device is gone.")
 
     monkeypatch.setattr(runtime := Counting(lanes=2), "predict", fail)

@@ -10,8 +10,6 @@ class Progress:
     share: float
     """Of all the tissue, from 0 to 1."""
     seconds_left: float | None
-    notice: str = ""
-    """What the user should know, such as that the GPU has failed."""
 
 
 @dataclass

@@ -1,62 +1,89 @@
 """Which windows cover the tissue."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from napari_waveseg.arrays import Array, Box
+from napari_waveseg.inference.cover import cheapest_cover
 from napari_waveseg.maps.grid import CHUNK, MASK_STEP
-from napari_waveseg.maps.store import Chunk, Maps
+from napari_waveseg.maps.store import Chunk, Maps, mask_of
 from napari_waveseg.models.recipe import Recipe
+
+_GLASS_MARGIN = 32  # working pixels; further out, glass tells a network nothing
 
 
 @dataclass(frozen=True)
 class Window:
-    """Boxes are in working pixels, aligned to the network's stride."""
+    """Boxes are in working pixels."""
 
     core: Box
+    """Holds all the tissue of its chunks."""
     padded: Box
+    """What the networks see, aligned to their stride."""
     chunks: tuple[Chunk, ...]
-    """The chunks that this window alone fills; the core holds all their tissue."""
+    """The chunks that this window alone fills."""
 
 
-def plan_windows(maps: Maps, recipe: Recipe, size: int | None = None) -> list[Window]:
-    """Depends only on the tissue mask, so that a resumed run uses the windows of an unbroken one."""
+def plan_windows(maps: Maps, recipe: Recipe, size: int | None = None, uniform: bool = False) -> list[Window]:
+    """Depends only on the tissue mask, so that a resumed run uses the windows of an unbroken one.
+
+    Windows are cut to the tissue, with a core of at most `size` squared. For a GPU, which is slow to take up
+    a new shape, they are `uniform` instead: squares of half that side, on a grid.
+    """
     planner = _Planner(maps, recipe)
     span = max(1, (size or recipe.window) // (CHUNK * maps.grid.cell))
-    return [window for block in Box.of(maps.states).tiles(span) for window in planner.cover(block)]
+    return list(planner.on_a_grid(max(1, span // 2)) if uniform else planner.fitted(span))
 
 
 class _Planner:
     def __init__(self, maps: Maps, recipe: Recipe) -> None:
-        self._maps, self._halo, self._stride = maps, recipe.halo, recipe.stride
+        self._tissue, self._recipe = maps.tissue, recipe
         self._has_tissue = maps.tissue_in_chunk > 0
-        self._limit = maps.grid.pixels.over(self._stride).times(self._stride)
+        self._mask_pixel = MASK_STEP * maps.grid.cell
+        self._limit = self._aligned(maps.grid.pixels)
 
-    def cover(self, block: Box) -> list[Window]:
-        """Shrinks a block of chunks to its tissue, and cuts it in two wherever that saves work."""
-        if not self._has_tissue[block.slices].any():
-            return []
-        block = Box.of_true(self._has_tissue[block.slices]).shift(block.left, block.top)
-        if not self._has_tissue[block.slices].all():
-            cuts = [
-                (block._replace(right=x), block._replace(left=x)) for x in range(block.left + 1, block.right)
-            ]
-            cuts += [
-                (block._replace(bottom=y), block._replace(top=y)) for y in range(block.top + 1, block.bottom)
-            ]
-            best = min(cuts, key=lambda halves: sum(map(self._cost, halves)))
-            if sum(map(self._cost, best)) < self._cost(block):
-                return [window for half in best for window in self.cover(half)]
-        found: Array = np.argwhere(self._has_tissue[block.slices]) + np.array([block.top, block.left])
-        core = self._core(block)
-        return [Window(core, core.grow(self._halo).clip(self._limit), tuple(map(tuple, found.tolist())))]
+    def on_a_grid(self, span: int) -> Iterator[Window]:
+        for block in Box.of(self._has_tissue).tiles(span):
+            if chunks := _chunks_in(self._has_tissue[block.slices], block):
+                padded = self._aligned(block.times(CHUNK * self._recipe.cell)).grow(self._recipe.halo)
+                yield Window(Box.spanning(map(self._core, chunks)), padded.clip(self._limit), chunks)
 
-    def _core(self, block: Box) -> Box:
-        area = block.times(CHUNK // MASK_STEP)
-        tissue = Box.of_true(self._maps.tissue[area.slices]).shift(area.left, area.top)
-        return tissue.times(MASK_STEP * self._maps.grid.cell).over(self._stride).times(self._stride)
+    def fitted(self, span: int) -> Iterator[Window]:
+        count, labels, extents, _ = cv2.connectedComponentsWithStats(self._has_tissue.view(np.uint8))
+        for label in range(1, count):
+            left, top, width, height = extents[label, :4].tolist()
+            fragment = Box(left, top, left + width, top + height)
+            own = labels[fragment.slices] == label
+            cores = {chunk: self._core(chunk) for chunk in _chunks_in(own, fragment)}
+            needs = {chunk: self._needed(core) for chunk, core in cores.items()}
+            for block in cheapest_cover(own, np.array(list(needs.values())), span):
+                chunks = _chunks_in(own[block.slices], block.shift(left, top))
+                core, padded = (Box.spanning(boxes[chunk] for chunk in chunks) for boxes in (cores, needs))
+                yield Window(core, padded, chunks)
 
-    def _cost(self, block: Box) -> int:
-        padded = self._core(block).grow(self._halo).clip(self._limit)
-        return padded.width * padded.height
+    def _core(self, chunk: Chunk) -> Box:
+        return self._tissue_within(mask_of(chunk))
+
+    def _needed(self, core: Box) -> Box:
+        """A halo, which ends early where only glass is left. Overlapping tiles need all of theirs."""
+        whole = self._aligned(core).grow(self._recipe.halo).clip(self._limit)
+        if self._recipe.tile:
+            return whole
+        return self._aligned(self._tissue_within(whole.over(self._mask_pixel)).grow(_GLASS_MARGIN)).clip(
+            whole
+        )
+
+    def _tissue_within(self, box: Box) -> Box:
+        """From pixels of the mask to working pixels."""
+        left, top, width, height = cv2.boundingRect(self._tissue[box.slices].view(np.uint8))
+        return Box(left, top, left + width, top + height).shift(box.left, box.top).times(self._mask_pixel)
+
+    def _aligned(self, box: Box) -> Box:
+        return box.over(self._recipe.stride).times(self._recipe.stride)
+
+
+def _chunks_in(mask: Array, place: Box) -> tuple[Chunk, ...]:
+    return tuple((place.top + row, place.left + column) for row, column in np.argwhere(mask).tolist())

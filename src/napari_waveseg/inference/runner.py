@@ -1,5 +1,6 @@
 """Filling a slide's maps on this computer."""
 
+import math
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from napari_waveseg.inference.control import Control
@@ -8,7 +9,7 @@ from napari_waveseg.inference.schedule import Schedule
 from napari_waveseg.inference.windows import run_windows
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.models.runtimes import Runtime
+from napari_waveseg.models.runtimes import Choosing, Runtime
 from napari_waveseg.slides.slide import Slide
 
 
@@ -21,7 +22,12 @@ def fill_maps(
     window: int | None = None,
 ) -> None:
     """Runs whatever is not done yet. Several lanes work at once, so reading overlaps computing."""
-    schedule = Schedule(plan_windows(maps, recipe, window), maps, control or Control())
+    if maps.finished and not maps.damaged:
+        return
+    if isinstance(runtime, Choosing):
+        runtime = runtime.suited_to(maps.tissue_in_chunk.sum() / math.prod(maps.grid.pixel_scale))
+    plan = plan_windows(maps, recipe, window, uniform=runtime.batch > 1)
+    schedule = Schedule(plan, maps, control or Control())
 
     def lane() -> None:
         while windows := schedule.take(runtime.batch):

@@ -16,8 +16,7 @@ class Screening:
     def __init__(self, window: Window, grid: Grid, mpp: float) -> None:
         self._chunks, self._mask_pixel = window.chunks, MASK_STEP * grid.cell
         self._side = SQUARE * max(1, round(SCREEN_MPP / mpp))
-        core = window.core.over(self._mask_pixel).times(self._mask_pixel)
-        self._squares = core.over(self._side).grow(REACH).clip(grid.pixels.over(self._side))
+        self._squares = window.core.over(self._side).grow(REACH).clip(grid.pixels.over(self._side))
 
     @property
     def box(self) -> Box:

@@ -13,7 +13,6 @@ from napari_waveseg.inference.screening import Screening
 from napari_waveseg.inference.tiles import predict_by_tiles
 from napari_waveseg.maps.grid import CHUNK, Grid
 from napari_waveseg.maps.store import Chunk, cells_of
-from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.models.runtimes import Runtime
 from napari_waveseg.slides.slide import Slide
@@ -28,7 +27,7 @@ class Found(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    inputs: Array
+    pixels: Array
     damaged: set[Chunk]
     artefacts: dict[Chunk, Array]
 
@@ -37,31 +36,27 @@ def run_windows(
     slide: Slide, grid: Grid, axis: Axis, recipe: Recipe, runtime: Runtime, windows: Sequence[Window]
 ) -> list[Found]:
     """Touches no maps, so it may run on another computer. The windows are of one shape."""
-    readings = [_read(slide, grid, axis, recipe, window) for window in windows]
-    outputs = _predict(runtime, recipe, [reading.inputs for reading in readings])
+    readings = [_read(slide, grid, recipe, window) for window in windows]
+    outputs = _predict(runtime, recipe, [reading.pixels for reading in readings], axis)
     return [_found(grid, *result) for result in zip(windows, outputs, readings, strict=True)]
 
 
-def _predict(runtime: Runtime, recipe: Recipe, inputs: Sequence[Array]) -> Iterable[Array]:
+def _predict(runtime: Runtime, recipe: Recipe, windows: Sequence[Array], axis: Axis) -> Iterable[Array]:
     if recipe.tile:
-        return [predict_by_tiles(runtime, recipe, window) for window in inputs]
-    return runtime.predict(np.stack(inputs) if len(inputs) > 1 else inputs[0][None])
+        return [predict_by_tiles(runtime, recipe, pixels, axis) for pixels in windows]
+    return runtime.predict(windows, axis)
 
 
-def _read(slide: Slide, grid: Grid, axis: Axis, recipe: Recipe, window: Window) -> _Reading:
+def _read(slide: Slide, grid: Grid, recipe: Recipe, window: Window) -> _Reading:
     screening = Screening(window, grid, recipe.mpp) if recipe.screen else None
-    box = _around_both(window.padded, screening.box) if screening else window.padded
+    box = Box.spanning([window.padded, screening.box]) if screening else window.padded
     inside = box.clip(grid.pixels)
     pixels, damaged = _read_what_can_be_read(slide, grid, inside)
     if inside != box:
         below, beside = box.bottom - inside.bottom, box.right - inside.right
         pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REFLECT)
     artefacts = screening.artefacts(pixels[screening.box.within(box)]) if screening else {}
-    return _Reading(network_input(pixels[window.padded.within(box)], axis, recipe), damaged, artefacts)
-
-
-def _around_both(first: Box, second: Box) -> Box:
-    return Box(*map(min, first[:2], second[:2]), *map(max, first[2:], second[2:]))
+    return _Reading(pixels[window.padded.within(box)], damaged, artefacts)
 
 
 def _read_what_can_be_read(slide: Slide, grid: Grid, box: Box) -> tuple[Array, set[Chunk]]:

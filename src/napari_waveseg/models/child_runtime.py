@@ -1,40 +1,34 @@
-"""Running torch in a process of its own, because importing it beside a GL context can crash."""
+"""Running torch in a process of its own."""
 
 import signal
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import numpy as np
 from loky.backend import get_context
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.model import Model
-
-_MOST_LANES = 4
+from napari_waveseg.wavelet.projection import Axis
 
 
 def _serve(parent: Connection, device: str) -> None:
-    """Takes a model and then bands, answering each. Ends with its pipe, so it cannot outlive the parent."""
+    """Takes a model and then windows, answering each. Ends with its pipe, so it cannot outlive the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl+C means
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, ConnectionError):
         try:
             model = parent.recv()
             from napari_waveseg.models.torch_runtime import TorchRuntime
 
             runtime = TorchRuntime(model, device)
-            parent.send(None)
+            parent.send(runtime.batch)
             while True:
-                parent.send(runtime.predict(parent.recv()))
+                parent.send(runtime.predict(*parent.recv()))
         except Exception as error:
-            parent.send(error if isinstance(error, ModelError) else _failure(device, str(error)))
-
-
-def _failure(device: str, cause: str) -> ModelError:
-    first_line = cause.partition("\n")[0]
-    return ModelError(f"The {device} device failed ({first_line}): the run can go on with the CPU.")
+            parent.send(ModelError(str(error)))  # unpickling one of torch's errors would import torch
 
 
 class ChildRuntime:
@@ -43,11 +37,10 @@ class ChildRuntime:
     Its executor would not do: that replaces a worker whose memory grows, as torch's does.
     """
 
-    batch = 4
+    lanes = 1
 
-    def __init__(self, model: Model, device: str, threads: int) -> None:
-        self.lanes = min(max(threads, 2), _MOST_LANES)
-        self._device, self._lock = device, threading.Lock()
+    def __init__(self, model: Model, device: str) -> None:
+        self._lock = threading.Lock()
         self._error: ModelError | None = None
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
@@ -55,13 +48,13 @@ class ChildRuntime:
         with far_end:
             self._child.start()
         try:
-            self._ask(model)
+            self.batch: int = self._ask(model)
         except BaseException:
             self.close()
             raise
 
-    def predict(self, bands: Array) -> Array:
-        return self._ask(bands if self._device == "cpu" else bands.astype(np.float16))
+    def predict(self, windows: Sequence[Array], axis: Axis) -> Array:
+        return self._ask((windows, axis))
 
     def close(self) -> None:
         self._child.terminate()
@@ -76,7 +69,7 @@ class ChildRuntime:
                     self._pipe.send(question)
                     answer = self._pipe.recv()
                 except (EOFError, OSError):
-                    answer = _failure(self._device, "its process ended")
+                    answer = ModelError("its process ended")
                 if not isinstance(answer, ModelError):
                     return answer
                 self._error = answer

@@ -1,37 +1,57 @@
 """Running a model on the CPU, without torch."""
 
+import threading
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
-import onnxruntime
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError
+from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.model import Model
+from napari_waveseg.models.onnx_session import open_session
+from napari_waveseg.wavelet.projection import Axis
 
 _MOST_LANES = 4  # each holds a window's activations
 
-onnxruntime.disable_telemetry_events()
-
 
 class OnnxRuntime:
-    """Whole windows side by side use the cores better than one window spread over them."""
+    """Whole windows side by side use the cores better than one window spread over them.
+
+    The graph is loaded on first use, so finished work costs nothing.
+    """
 
     batch = 1
 
     def __init__(self, model: Model, threads: int) -> None:
         self.lanes = min(threads, _MOST_LANES)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads - self.lanes + 1
-        options.enable_mem_pattern = False  # it would keep a plan for every shape of window
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self._session = onnxruntime.InferenceSession(model.graph, options, ["CPUExecutionProvider"])
-        except Exception as error:
-            raise ModelError(f"The network of model {model.name} cannot be loaded: {error}") from error
+        self._model, self._threads = model, threads - self.lanes + 1
+        self._session: Any = None
+        self._lock = threading.Lock()
 
-    def predict(self, bands: Array) -> Array:
-        (probabilities,) = self._session.run(None, {"bands": bands})
+    def predict(self, windows: Sequence[Array], axis: Axis) -> Array:
+        recipe = self._model.info.recipe
+        return np.concatenate([self.run(network_input(pixels, axis, recipe)[None]) for pixels in windows])
+
+    def run(self, inputs: Array) -> Array:
+        """The networks alone, on a batch of `network_input`."""
+        recipe = self._model.info.recipe
+        cells = [side * recipe.input_step // recipe.cell for side in inputs.shape[2:]]
+        try:
+            (probabilities,) = self._loaded().run(None, {"bands": inputs})
+        except Exception as error:  # ONNX Runtime's errors have no base of their own
+            raise ModelError(f"The network of model {self._model.name} cannot be run: {error}") from error
+        if np.shape(probabilities) != (len(inputs), len(recipe.networks), *cells) or not (
+            0 <= probabilities.min() <= probabilities.max() <= 1.001
+        ):
+            raise ModelError(f"The network of model {self._model.name} gives no probability for each cell.")
         return (probabilities.transpose(0, 2, 3, 1) * 255 + 0.5).astype(np.uint8, order="C")
 
     def close(self) -> None:
-        del self._session
+        self._session = None
+
+    def _loaded(self) -> Any:
+        with self._lock:
+            self._session = self._session or open_session(self._model.graph, self._threads)
+            return self._session

@@ -1,30 +1,46 @@
 """Choosing where a model runs."""
 
 import importlib.util
+import logging
 import multiprocessing
 import os
 import platform
 import shutil
 import sys
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, runtime_checkable
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError, SettingsError
 from napari_waveseg.models.model import Model
+from napari_waveseg.models.onnx_runtime import OnnxRuntime
+from napari_waveseg.wavelet.projection import Axis
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+_LOG = logging.getLogger(__name__)
 
 
 class Runtime(Protocol):
-    batch: int
-    """Windows that it takes at once."""
-    lanes: int
-    """Threads that should feed it."""
+    @property
+    def batch(self) -> int:
+        """Windows that it takes at once."""
 
-    def predict(self, bands: Array) -> Array:
-        """From a batch of `network_input` to (batch, y, x, member) probabilities by cell, 0 to 255."""
+    @property
+    def lanes(self) -> int:
+        """Threads that should feed it; any number may."""
+
+    def predict(self, windows: Sequence[Array], axis: Axis) -> Array:
+        """From RGB windows of one shape to (window, y, x, member) probabilities by cell, 0 to 255."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Choosing(Protocol):
+    """A runtime with more than one device."""
+
+    def suited_to(self, pixels: float) -> Runtime:
+        """The one for this many working pixels of tissue."""
 
 
 def cores() -> int:
@@ -54,20 +70,19 @@ def check_device(device: str) -> None:
         raise SettingsError(f"There is no device {device!r}; the devices are {', '.join(DEVICES)}.")
 
 
-def open_runtime(model: Model, device: str = "auto", threads: int | None = None) -> Runtime:
-    """`auto` takes a GPU where torch can use one, and the CPU otherwise."""
+def open_runtime(
+    model: Model,
+    device: str = "auto",
+    threads: int | None = None,
+    notify: Callable[[str], None] = _LOG.warning,
+) -> Runtime:
+    """`auto` takes a GPU where torch can use one. If that fails, `notify` is told and the CPU goes on."""
     check_device(device)
     threads = threads or cores()
     gpu = likely_gpu() if device == "auto" else device
-    if gpu and gpu != "cpu":
-        require_torch(f"Running on {gpu}")
-        from napari_waveseg.models.child_runtime import ChildRuntime
+    if gpu in (None, "cpu"):
+        return OnnxRuntime(model, threads)
+    require_torch(f"Running on {gpu}")
+    from napari_waveseg.models.gpu_runtime import GpuRuntime
 
-        try:
-            return ChildRuntime(model, gpu, threads)
-        except ModelError:
-            if device != "auto":
-                raise
-    from napari_waveseg.models.onnx_runtime import OnnxRuntime
-
-    return OnnxRuntime(model, threads)
+    return GpuRuntime(model, str(gpu), threads, device != "auto", notify)
