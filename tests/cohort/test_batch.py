@@ -1,9 +1,11 @@
 import csv
 import json
+from types import SimpleNamespace
 
 import pytest
 from toys import darkness_model, disc, paint, write_slide
 
+from napari_waveseg.cohort import summary as summary_module
 from napari_waveseg.cohort.batch import Batch, cases_in
 from napari_waveseg.errors import ExportError, SlideError
 
@@ -84,6 +86,33 @@ def test_an_interrupted_batch_still_sums_up_what_it_did(batch, tmp_path):
     outcomes.close()
 
     assert [row["slide"] for row in summary(batch)] == ["a.tif"]
+
+
+def test_a_slide_listed_twice_counts_once(batch, tmp_path):
+    slides = new_slide(tmp_path / "a.tif"), new_slide(tmp_path / "b.tif", spots=2)
+    assert run(batch, *slides, slides[0]) == [True] * 3
+    assert [row["slide"] for row in summary(batch)] == ["a.tif", "b.tif"]
+
+
+def test_saving_the_summary_of_a_large_cohort_takes_a_small_share_of_the_time(tmp_path, monkeypatch):
+    """On a pretended clock, where a row takes 50 µs to write and 100 slides end each second."""
+    clock = SimpleNamespace(now=0.0, saved=[])
+
+    def write(path, rows, columns):
+        path.touch()
+        clock.now += 50e-6 * len(rows)
+        clock.saved = rows
+
+    monkeypatch.setattr(summary_module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(summary_module, "write_csv", write)
+    file = summary_module.SummaryFile(tmp_path, overwrite=False, with_index=False)
+    for place in reversed(range(20_000)):
+        clock.now += 0.01
+        file.add(place, {"slide": place})
+
+    assert clock.now < 200 * 1.03 and len(clock.saved) > 15_000
+    file.close()
+    assert [row["slide"] for row in clock.saved] == list(range(20_000))
 
 
 def test_folders_and_manifests_stand_for_their_slides(tmp_path):

@@ -3,13 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from napari_waveseg.cohort.case import Case
-
-
-def stem_of(path: Path) -> str:
-    return path.stem.removesuffix(".ome") if path.suffix[1:2].isalpha() else path.name
+from napari_waveseg.slides.slide import stem_of
 
 
 class BatchClaims:

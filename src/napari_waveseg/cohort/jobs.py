@@ -1,11 +1,10 @@
 """Doing one job for each of many slides, on this computer or on a cluster."""
 
-import threading
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.errors import ModelError, SlideError, WavesegError, explain
@@ -27,23 +26,6 @@ Claims = Callable[[Case], set[Hashable]]
 
 class ClusterError(WavesegError):
     """A cluster cannot be reached or used."""
-
-
-class LazyRuntime:
-    """Opens at its first use, so that finished slides cost none."""
-
-    def __init__(self, model: Model, device: str, threads: int | None = None) -> None:
-        self._settings, self._lock = (model, device, threads), threading.Lock()
-        self._runtime: Runtime | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        with self._lock:
-            self._runtime = self._runtime or open_runtime(*self._settings)
-            return getattr(self._runtime, name)
-
-    def close(self) -> None:
-        if self._runtime:
-            self._runtime.close()
 
 
 @dataclass(frozen=True)
@@ -105,6 +87,6 @@ class Job(Generic[T]):
         def control(place: int) -> Control:
             return Control(lambda at: show(cases[place].slide.name, (place + at.share) / len(cases)))
 
-        with closing(LazyRuntime(self.model, self.device)) as runtime:
+        with closing(open_runtime(self.model, self.device)) as runtime:
             for place, case in enumerate(cases):
                 yield place, self.attempt(case, Station(runtime, control(place)))

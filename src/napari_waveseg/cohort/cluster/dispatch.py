@@ -1,7 +1,6 @@
 """Handing slides to a cluster: one for each of its threads, however many are waiting."""
 
 import logging
-import os
 import queue
 import time
 import uuid
@@ -19,14 +18,15 @@ from distributed import Client, Future, KilledWorker
 
 from napari_waveseg import __version__
 from napari_waveseg.cohort.case import Case
-from napari_waveseg.cohort.cluster.residence import Ticket, dismiss
+from napari_waveseg.cohort.cluster.residence import Ticket, dismiss, visible
 from napari_waveseg.cohort.cluster.task import Terms, run_slide
 from napari_waveseg.cohort.cluster.turns import Turns
 from napari_waveseg.cohort.cluster.versions import check_versions
-from napari_waveseg.cohort.jobs import Claims, ClusterError, Job, LazyRuntime, Show, Station, T
+from napari_waveseg.cohort.jobs import Claims, ClusterError, Job, Show, Station, T
 from napari_waveseg.errors import SlideError
 from napari_waveseg.home import home
 from napari_waveseg.inference.control import Control
+from napari_waveseg.models.runtimes import open_runtime
 
 _TICK_S = 0.5
 _CALLS_PER_SECOND = 100  # from all running slides together
@@ -45,7 +45,8 @@ def dispatch(
             yield from run.results(show)
         finally:
             if client.status == "running":
-                client.cancel(list(run.running))
+                for future in run.running:
+                    future.release()
                 client.unsubscribe_topic(ticket.name)
                 client.unpublish_dataset(ticket.name)
                 client.run(dismiss, ticket.name, on_error="ignore")
@@ -120,11 +121,11 @@ class _Run(Generic[T]):
         if time.monotonic() - self._counted > _TICK_S:
             self._threads, self._counted = _await_threads(self._client), time.monotonic()
         places = [] if self._on_trial else self._turns.start(self._threads - len(self.running))
-        missing = [place for place in places if not os.path.exists(self._cases[place].slide)]  # noqa: PTH110
+        missing = [place for place in places if not visible(self._cases[place].slide)]
         self._submit([place for place in places if place not in missing], may_try_suspect=not missing)
         for place in missing:
             # Refused here in a serial run's words, which blame no worker.
-            station = Station(LazyRuntime(self._job.model, self._job.device), Control())
+            station = Station(open_runtime(self._job.model, "cpu"), Control())
             yield place, self._job.attempt(self._cases[place], station)
         with suppress(queue.Empty):
             yield from self._collect(self._ended.get(timeout=0 if missing else _TICK_S))

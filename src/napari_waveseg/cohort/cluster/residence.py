@@ -1,6 +1,5 @@
 """What a worker keeps for the length of a run: the job, with its model, and the runtime."""
 
-import multiprocessing
 import os
 import threading
 from dataclasses import dataclass
@@ -14,8 +13,9 @@ from distributed import get_client, get_worker
 import napari_waveseg
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.cluster.versions import require_same
-from napari_waveseg.cohort.jobs import ClusterError, Job, LazyRuntime
+from napari_waveseg.cohort.jobs import ClusterError, Job
 from napari_waveseg.errors import SlideError
+from napari_waveseg.models.runtimes import Runtime, open_runtime
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Ticket:
 
 class Resident(NamedTuple):
     job: Job[Any]
-    runtime: LazyRuntime
+    runtime: Runtime
 
 
 # Bounded, because a command that is killed dismisses nothing.
@@ -42,8 +42,12 @@ def this_worker() -> str:
     return f"The worker at {get_worker().address}"
 
 
+def visible(path: Path) -> bool:
+    return os.access(path, os.F_OK)  # unlike `exists`, it raises nothing for a forbidden folder
+
+
 def require_slide(case: Case) -> None:
-    if not case.slide.exists():
+    if not visible(case.slide):
         raise SlideError(f"{this_worker()} cannot see {case.slide}: slides must lie on a shared drive.")
 
 
@@ -51,14 +55,13 @@ def require_slide(case: Case) -> None:
 def resident(ticket: Ticket) -> Resident:
     """Fetched by the worker's first task, so a worker that joins late or restarts needs nothing special."""
     require_same(this_worker(), "napari-waveseg", napari_waveseg.__version__, ticket.version)
-    for folder in (marker.parent for marker in ticket.markers if not marker.exists()):
+    for folder in (marker.parent for marker in ticket.markers if not visible(marker)):
         advice = "set WAVESEG_HOME to a folder" if folder == ticket.home else "put the results"
         raise ClusterError(f"{this_worker()} cannot see {folder}: {advice} on a shared drive.")
     os.environ["WAVESEG_HOME"] = str(ticket.home)  # it records which files are ours to replace
-    multiprocessing.current_process().daemon = False  # a GPU is driven from a child process
     cv2.setNumThreads(1)  # each of the worker's threads stands for one core
     job = get_client().get_dataset(ticket.name)
-    return Resident(job, LazyRuntime(job.model, job.device, threads=1))
+    return Resident(job, open_runtime(job.model, job.device, threads=1))
 
 
 def dismiss(name: str) -> None:

@@ -1,10 +1,12 @@
 """One slide on many workers. They run its windows, and the worker that has the slide alone writes them."""
 
-from collections.abc import Callable
-from itertools import islice
-from math import ceil
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import NamedTuple
 
-from distributed import as_completed, get_client
+from distributed import Future, as_completed, get_client
 
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.cluster.residence import Ticket, require_slide, resident
@@ -14,40 +16,59 @@ from napari_waveseg.inference.schedule import Schedule
 from napari_waveseg.inference.windows import Found, run_windows
 from napari_waveseg.maps.grid import Grid
 from napari_waveseg.maps.store import Maps
+from napari_waveseg.models.runtimes import Choosing, Runtime
 from napari_waveseg.wavelet.projection import Axis
 
 _LARGEST_PARCEL = 8  # batches; each parcel opens the slide anew
 
 
-def run_parcel(ticket: Ticket, case: Case, grid: Grid, axis: Axis, parcel: list[list[Window]]) -> list[Found]:
-    job, runtime = resident(ticket)
+class _Layout(NamedTuple):
+    """What a window's work needs of the maps."""
+
+    grid: Grid
+    axis: Axis
+    tissue_pixels: float
+
+    def runtime(self, ticket: Ticket) -> Runtime:
+        runtime = resident(ticket).runtime
+        return runtime.suited_to(self.tissue_pixels) if isinstance(runtime, Choosing) else runtime
+
+
+def run_parcel(ticket: Ticket, case: Case, layout: _Layout, parcel: list[list[Window]]) -> list[Found]:
+    recipe, runtime = resident(ticket).job.model.info.recipe, layout.runtime(ticket)
     require_slide(case)
     with case.open() as slide:
-        recipe = job.model.info.recipe
-        return [found for batch in parcel for found in run_windows(slide, grid, axis, recipe, runtime, batch)]
+        run = partial(run_windows, slide, layout.grid, layout.axis, recipe, runtime)
+        return [found for batch in parcel for found in run(batch)]
 
 
 def spread(ticket: Ticket, case: Case, maps: Maps, control: Control, threads: Callable[[], int]) -> None:
     """`threads` says how many of the cluster's the slide may keep busy just now."""
-    job, runtime = resident(ticket)
-    schedule = Schedule(plan_windows(maps, job.model.info.recipe), maps, control)
-    batches, left = iter(lambda: schedule.take(runtime.batch), []), len(schedule.windows)
-    client, ended, parcels = get_client(), as_completed(), {}
+    layout = _Layout(maps.grid, maps.axis, maps.tissue_in_chunk.sum() / math.prod(maps.grid.pixel_scale))
+    batch, recipe = layout.runtime(ticket).batch, resident(ticket).job.model.info.recipe
+    schedule = Schedule(plan_windows(maps, recipe, uniform=batch > 1), maps, control)
+    parcels, ended = _parcels(schedule, batch, threads), as_completed()
+    running: dict[Future, list[list[Window]]] = {}
     try:
-        while True:
-            # Two a thread, so that none waits for its next; smaller ones last, so that all end together.
-            while len(parcels) < 2 * threads():
-                size = min(_LARGEST_PARCEL, ceil(left / runtime.batch / (4 * threads())))
-                if not (parcel := list(islice(batches, size))):
-                    break
-                future = client.submit(run_parcel, ticket, case, maps.grid, maps.axis, parcel, pure=False)
-                parcels[future] = [window for batch in parcel for window in batch]
-                left -= len(parcels[future])
+        while not control.cancelled.is_set():
+            # Two for each thread, so that none waits for its next.
+            for parcel in islice(parcels, max(0, 2 * threads() - len(running))):
+                future = get_client().submit(run_parcel, ticket, case, layout, parcel, pure=False)
+                running[future] = parcel
                 ended.add(future)
-            if not parcels or control.cancelled.is_set():
+            if not running:
                 return
             for found in (future := next(ended)).result():
                 maps.write(found.chunks, found.artefacts)
-            schedule.finish(parcels.pop(future))
+            schedule.finish(list(chain(*running.pop(future))))
     finally:
-        client.cancel(list(parcels))
+        for future in running:
+            future.release()
+
+
+def _parcels(schedule: Schedule, batch: int, threads: Callable[[], int]) -> Iterator[list[list[Window]]]:
+    """They get smaller towards the end, so that all threads end together."""
+    batches, left = iter(lambda: schedule.take(batch), []), len(schedule.windows)
+    while parcel := list(islice(batches, min(_LARGEST_PARCEL, math.ceil(left / batch / 4 / threads())))):
+        left -= sum(map(len, parcel))
+        yield parcel
