@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from napari_waveseg.arrays import Array, Box, ceil_div
 from napari_waveseg.slides import jpeg
 from napari_waveseg.slides.limits import BadFileError, check_piece, check_size
 from napari_waveseg.slides.source import Source
+from napari_waveseg.slides.streams import check_stream
 from napari_waveseg.slides.tiles import CACHE_BYTES, TileCache, mosaic
 
 Page = tifffile.TiffPage | tifffile.TiffFrame
@@ -30,17 +31,19 @@ class TiffPlane:
         self._key, self._source, self._cache, self._aperio = key, source, cache, aperio
         self.box = Box(0, 0, key.imagewidth, key.imagelength)
         check_size(self.box, key.samplesperpixel)
-        self._offsets, self._counts = np.array(page.dataoffsets), np.array(page.databytecounts)
+        self._offsets, self._counts = _positions(page.dataoffsets), _positions(page.databytecounts)
         self._tables = page.jpegtables
         self._planes = key.samplesperpixel if key.planarconfig == PLANARCONFIG.SEPARATE else 1
         self._like = np.empty((0, 0, key.samplesperpixel), key.dtype)
         is_plain = key.is_final and page.is_contiguous and key.photometric != PHOTOMETRIC.YCBCR
-        self._mapped = is_plain and not key.is_tiled
+        self._in_plain_rows = is_plain and not key.is_tiled
         self.tile_shape = (
             (key.tilelength, key.tilewidth)
             if key.is_tiled
             else (min(key.rowsperstrip, self.box.height), self.box.width)
         )
+        if min(self.tile_shape) < 1:
+            raise BadFileError("it is damaged: its tiles have no size")
         self._across = ceil_div(self.box.width, self.tile_shape[1])
         self._tiles = self._across * ceil_div(self.box.height, self.tile_shape[0])
         self._tile_bytes = math.prod(self.tile_shape) * key.samplesperpixel * self._like.itemsize
@@ -54,10 +57,12 @@ class TiffPlane:
             raise BadFileError(f"its kind of pixels cannot be decoded (TIFF compression {name})")
         if min(len(self._offsets), len(self._counts)) < self._tiles * self._planes:
             raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
-        needed = self._offsets[0] + key.nbytes if self._mapped else (self._offsets + self._counts).max()
+        needed = (
+            self._offsets[0] + key.nbytes if self._in_plain_rows else (self._offsets + self._counts).max()
+        )
         if needed > file_size:
             raise BadFileError("it is cut off")
-        if not self._mapped:
+        if not self._in_plain_rows:
             check_piece(self._tile_bytes)
 
     @cached_property
@@ -78,17 +83,22 @@ class TiffPlane:
 
     def read(self, box: Box, blank: float, reduction: int) -> Array:
         with self._source.reading(), self._source.path.open("rb") as file:
-            if self._mapped:
-                return self._read_mapped(file, box)
+            if self._in_plain_rows:
+                return self._read_rows(file, box)
             shape = (self.tile_shape[0] // reduction, self.tile_shape[1] // reduction)
             return mosaic(box, shape, partial(self._tile, file, blank, reduction), self._like)
 
-    def _read_mapped(self, file: io.BufferedReader, box: Box) -> Array:
-        """Uncompressed rows need no decoding, however long their strip is."""
+    def _read_rows(self, file: io.BufferedReader, box: Box) -> Array:
+        """Uncompressed rows need no decoding. A memory map would crash if the drive were pulled."""
         dtype = self._like.dtype.newbyteorder(self._key.parent.byteorder)
-        shape = (self._planes, *self.box.shape, self._like.shape[2] // self._planes)
-        planes = np.memmap(file, dtype, "r", int(self._offsets[0]), shape)
-        return np.concatenate([plane[box.slices] for plane in planes], axis=2, dtype=self._like.dtype)
+        planes = np.empty((self._planes, *box.shape, self._like.shape[2] // self._planes), dtype)
+        pixel_bytes = planes.strides[2]
+        for plane, rows in enumerate(planes.view(np.uint8)):
+            for y, row in enumerate(rows, plane * self.box.height + box.top):
+                file.seek(int(self._offsets[0]) + (y * self.box.width + box.left) * pixel_bytes)
+                if file.readinto(row.data) != row.nbytes:
+                    raise ValueError("it is cut off")
+        return np.concatenate(planes, axis=2, dtype=self._like.dtype)
 
     def _tile(
         self, file: io.BufferedReader, blank: float, reduction: int, row: int, column: int
@@ -111,20 +121,22 @@ class TiffPlane:
         return file.read(self._counts[index])
 
     def _jpeg_stream(self, file: io.BufferedReader, index: int) -> bytes:
-        return jpeg.joined(self._segment(file, index), self._tables, self._key.jpegheader)
+        stream = jpeg.joined(self._segment(file, index), self._tables, self._key.jpegheader)
+        check_stream(stream, self.tile_shape)
+        return stream
 
     @cached_property
     def _jpeg_is_ycbcr(self) -> bool:
         tagged = self._key.photometric == PHOTOMETRIC.YCBCR
         with self._source.path.open("rb") as file:
-            richest = self._jpeg_stream(file, int(self._counts.argmax()))
-        try:
-            return jpeg.is_ycbcr(richest, tagged)
-        except ValueError:  # one damaged tile must not take the others with it
-            return tagged
+            try:
+                return jpeg.is_ycbcr(self._jpeg_stream(file, int(self._counts.argmax())), tagged)
+            except ValueError:  # one damaged tile must not take the others with it
+                return tagged
 
     def _decode_plane(self, file: io.BufferedReader, index: int) -> Array:
         data = self._segment(file, index)
+        check_stream(data, self.tile_shape)
         pixels = self._decode_segment(data, index, jpegtables=self._tables)[0][0]
         if self._stays_ycbcr(data):
             return cv2.cvtColor(np.ascontiguousarray(pixels[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB)
@@ -141,6 +153,13 @@ class TiffPlane:
         return (
             key.photometric == PHOTOMETRIC.YCBCR and key.compression not in tifffile.TIFF.IMAGE_COMPRESSIONS
         )
+
+
+def _positions(listed: Sequence[int]) -> Array:
+    values = np.array(listed)
+    if values.dtype.kind not in "iu" or values.ndim != 1 or not 0 <= values.min() <= values.max() < 2**60:
+        raise BadFileError("it is damaged: its list of tiles makes no sense")
+    return values.astype(np.int64)
 
 
 def _is_unsampled_codestream(data: bytes) -> bool:
