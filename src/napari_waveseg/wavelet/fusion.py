@@ -40,9 +40,7 @@ class Fusion:
 
     @classmethod
     def starting(cls, rule: str, members: int = len(BANDS)) -> "Fusion":
-        """A rule's settings before any fitting: the paper's for its own rules and bands, and else even
-        ones.
-        """
+        """A rule's settings before any fitting: the paper's where it gives some, and else even ones."""
         if rule == "learned":
             return cls(rule, (1 / members,) * members)
         return cls(rule, PAPER_WEIGHTS if members == len(BANDS) else (1.0,) * members)
