@@ -1,4 +1,3 @@
-import json
 import math
 
 import numpy as np
@@ -8,6 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 from toys import dice, disc, outlines, paint, write_slide
+from viewer.users import write_geojson
 
 from napari_waveseg import Analysis
 from napari_waveseg.viewer.layers.outline_views import Ink
@@ -24,20 +24,6 @@ def covers(user, x, y):
 def choose(box, text):
     box.setCurrentText(text)
     box.textActivated.emit(text)
-
-
-def write_geojson(path, classes):
-    features = [
-        {
-            "type": "Feature",
-            "geometry": shape.__geo_interface__,
-            "properties": {"classification": {"name": name}},
-        }
-        for name, shapes in classes.items()
-        for shape in shapes
-    ]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    return path
 
 
 def test_each_tool_edits_and_the_edit_is_on_disk_at_release(segmented, slide):
@@ -223,10 +209,3 @@ def test_the_worklist_segments_the_next_slide_ahead(user, tmp_path):
     user.press(Key.Key_S)
     assert user.viewer.layers[0].name == "case2.tif" and len(user.shown()) == 1
     assert worklist.statuses == ["reviewed", "segmented", "segmented"]
-
-
-def test_closing_the_panel_leaves_nothing_behind(segmented, qtbot):
-    viewer = segmented.viewer
-    viewer.window.remove_dock_widget(segmented.panel)
-    qtbot.waitUntil(lambda: not viewer.layers)
-    assert not viewer.keymap

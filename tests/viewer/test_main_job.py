@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -13,23 +12,14 @@ from qtpy.QtCore import QPointF
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 from toys import GLASS, dice, disc, paint, write_slide
+from viewer.users import exported, inked
 
 from napari_waveseg import Fusion
 from napari_waveseg.arrays import Box
 from napari_waveseg.maps.store import Status
 from napari_waveseg.models.onnx_runtime import OnnxRuntime
 from napari_waveseg.slides.synthetic import SyntheticSlide
-from napari_waveseg.viewer.layers.outline_views import PALETTE, Ink
-
-
-def inked(picture, ink):
-    return (np.abs(picture.astype(int) - PALETTE[ink][:3]) < 12).all(axis=2)
-
-
-def exported(path):
-    return [
-        shapely.geometry.shape(feature["geometry"]) for feature in json.loads(path.read_text())["features"]
-    ]
+from napari_waveseg.viewer.layers.outline_views import Ink
 
 
 def test_open_segment_tune_export_and_reopen(segmented, slide, tumour, tmp_path, monkeypatch):
@@ -112,13 +102,13 @@ def test_the_view_comes_first_and_a_cancelled_run_is_hatched_and_goes_on(user, t
     tumour = [disc(4500, 400, 300)]
     user.open(write_slide(tmp_path / "wide.tif", paint(5000, 1000, tumour)))
     user.look_at(4200, 100, 4800, 700)
-    monkeypatch.setattr("napari_waveseg.viewer.state.run.cores", lambda: 2)
+    monkeypatch.setattr("napari_waveseg.models.runtimes.cores", lambda: 1)
     predict, entered, cancelled = OnnxRuntime.predict, threading.Event(), threading.Event()
 
-    def held(runtime, bands):
+    def held(*arguments):
         entered.set()
         cancelled.wait(60)
-        return predict(runtime, bands)
+        return predict(*arguments)
 
     monkeypatch.setattr(OnnxRuntime, "predict", held)
     user.panel.slide.segment.click()
@@ -208,6 +198,28 @@ def test_naparis_save_writes_outlines(segmented, tumour, tmp_path):
     assert dice(exported(tmp_path / "saved.geojson"), tumour) > 0.99
 
 
+def test_the_sample_opens_and_takes_the_place_of_the_open_slide(segmented, slide, monkeypatch):
+    sample = shutil.copy(slide, slide.with_name("sample.tif"))
+    monkeypatch.setattr("napari_waveseg.exports.demo_slide.demo_slide", lambda folder: sample)
+    segmented.viewer.open_sample("napari-waveseg", "synthetic")
+    segmented.settle()
+    assert [layer.name for layer in segmented.viewer.layers][:2] == ["sample.tif", "LL"]
+    assert segmented.desk.current.name == "sample.tif" and not segmented.shown()
+
+
+def test_the_next_slide_keeps_the_users_opacity_and_shows_its_own_outlines(segmented, tmp_path):
+    user, layers = segmented, segmented.viewer.layers
+    user.look_at(2200, 1400, 2400, 1600)
+    layers["WAE"].opacity, layers["Outlines"].visible = 0.1, False
+    user.open(write_slide(tmp_path / "next.tif", paint(900, 700, [disc(300, 400, 150)]), mpp=1))
+    assert not inked(user.screenshot(), Ink.MODEL).any()
+    user.click(user.panel.slide.segment)
+    rows, columns = np.nonzero(inked(user.screenshot(), Ink.MODEL))
+    middle = user.panel.camera.point(QPointF(columns.mean(), rows.mean()))
+    assert middle == pytest.approx((300, 400), abs=4)
+    assert layers[0].name == "next.tif" and layers["WAE"].opacity == 0.1
+
+
 def test_the_panel_fits_a_small_screen(segmented):
     panel = segmented.panel
     assert panel.widget().minimumSizeHint().width() <= panel.viewport().width()
@@ -215,28 +227,36 @@ def test_the_panel_fits_a_small_screen(segmented):
 
 
 PLAIN_NAPARI = """
-import sys, napari
+import sys
+calls = []
+sys.addaudithook(lambda event, arguments: event.startswith("socket.") and calls.append(event))
+import napari, psutil
 from qtpy.QtCore import QTimer
 viewer = napari.Viewer()
-viewer.open(sys.argv[1], plugin="napari-waveseg")
+connections, seen = set(psutil.Process().net_connections()), set()  # the display's, if that is remote
 def step():
+    if not viewer.layers:
+        calls.clear()  # napari.run makes a socket pair, to hear of Ctrl+C
+        viewer.open(sys.argv[1], plugin="napari-waveseg")
+    seen.update(psutil.Process().net_connections())  # native libraries raise no audit events
     for panel in viewer.window.dock_widgets.values():
         if panel.desk.result.regions.all():
             timer.stop()
-            print("regions; torch:", "torch" in sys.modules)
+            print("torch:", "torch" in sys.modules, "sockets:", *calls, *(seen - connections))
             viewer.close()
         elif panel.desk.analysis and not panel.busy:
             panel.slide.segment.click()
-timer = QTimer(interval=100, timeout=step)
+timer = QTimer(interval=100)
+timer.timeout.connect(step)
 timer.start()
 napari.run()
 """
 
 
-def test_plain_napari_segments_with_the_bundled_model_and_without_torch(tmp_path):
+def test_plain_napari_segments_with_the_bundled_model_without_torch_or_a_connection(tmp_path):
     slide = SyntheticSlide(2000, 2000, seed=3, tissue=0.6, fragments=1).write(tmp_path / "synthetic.tif")
     ended = subprocess.run(
         [sys.executable, "-c", PLAIN_NAPARI, slide], capture_output=True, text=True, timeout=240
     )
-    assert (ended.returncode, ended.stdout) == (0, "regions; torch: False\n")
+    assert (ended.returncode, ended.stdout) == (0, "torch: False sockets:\n")
     assert "Traceback" not in ended.stderr

@@ -45,3 +45,12 @@ def test_one_button_learns_from_corrections_in_a_child_process(segmented, tmp_pa
     assert "before" in section.outcome.text() and "after" in section.outcome.text()
     assert load_model(user.desk.run.model_source).info.digest != load_model(old).info.digest
     assert len(user.desk.current.corrections.log.edits) == 1
+
+
+def test_going_back_to_an_earlier_model_shows_its_maps(segmented, tmp_path):
+    user, first = segmented, segmented.desk.result.pyramid.maps
+    darkness_model(sharpness=1).save(tmp_path / "soft.wavemodel")
+    for name in ("soft", "toy"):
+        user.desk.run.choose_model(str(tmp_path / f"{name}.wavemodel"))
+        user.click(user.panel.slide.segment)
+        assert (user.desk.result.pyramid.maps is first) == (name == "toy")

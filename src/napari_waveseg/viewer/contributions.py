@@ -5,7 +5,7 @@ napari asks every reader about every file, so this module loads little until it 
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from napari_waveseg.errors import ExportError, SlideError
 
@@ -47,6 +47,8 @@ def _read_slide(path: str) -> list[Any]:
     from napari_waveseg.viewer.layers.slide_layers import SlideLayers
     from napari_waveseg.viewer.state.desk import open_with_slide
 
+    if docked := _docked_panel():
+        docked.desk.save_drafts()  # first, since it may be the same slide
     try:
         layers = SlideLayers(open_with_slide(path)).layers
     except (WavesegError, OSError) as error:
@@ -54,19 +56,21 @@ def _read_slide(path: str) -> list[Any]:
             raise
         panel.desk.fail(error)
         return _NO_LAYERS
-    _close_open_slide()  # or napari would see both at once, and warn if their units differ
-    if QCoreApplication.instance():
+    if docked and any(layer.units != layers[0].units for layer in docked.viewer.layers):
+        docked.desk.adopt(None)  # or napari would see both at once, and warn
+    if QCoreApplication.instance() and not docked:
         QTimer.singleShot(0, lambda: QTimer.singleShot(200, _panel))  # counted from when the layer is in
     return layers
 
 
-def _close_open_slide() -> None:
+def _docked_panel() -> "Panel | None":
     import napari
 
     viewer = napari.current_viewer()
     for widget in viewer.window.dock_widgets.values() if viewer else ():
-        if type(widget).__module__ == f"{__package__}.panel":  # without importing it
-            widget.desk.adopt(None)
+        if type(widget).__module__ == f"{__package__}.panel":  # importing it would delay the first picture
+            return cast("Panel", widget)
+    return None
 
 
 def _hand_to_panel(path: str) -> list[Any]:
@@ -94,9 +98,9 @@ def export_command() -> None:
 
 
 def sample() -> list[Any]:
+    """napari takes no ready-made layer for a sample, so the panel swaps this one for its own."""
     from napari_waveseg.exports.demo_slide import demo_slide
     from napari_waveseg.home import home
 
-    if panel := _panel():
-        panel.desk.open(demo_slide(home("sample")))
-    return []
+    (layer,) = _read_slide(str(demo_slide(home("sample"))))
+    return [layer.as_layer_data_tuple()]

@@ -1,14 +1,14 @@
 """The docked panel, which ties the desk to napari."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import napari
+from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
-from qtpy.QtWidgets import QScrollArea, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from napari_waveseg.analysis.location import is_analysis
 from napari_waveseg.annotations.formats import is_annotation_file
@@ -20,6 +20,7 @@ from napari_waveseg.viewer.docks import Docks
 from napari_waveseg.viewer.keys import bind_keys
 from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY
 from napari_waveseg.viewer.layers.scene import Scene
+from napari_waveseg.viewer.lifetime import Lifetime
 from napari_waveseg.viewer.marks import Marks
 from napari_waveseg.viewer.pointer import Pointer
 from napari_waveseg.viewer.sections.fusion import FusionSection
@@ -42,16 +43,15 @@ class _Courier(QObject):
 
     _posted = Signal(object)
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.deliver: Callable[[Callable[[], object]], None] = lambda function: None
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
         self._posted.connect(self._arrive, Qt.ConnectionType.QueuedConnection)
 
     def post(self, function: Callable[[], object]) -> None:
         self._posted.emit(function)
 
     def _arrive(self, function: Callable[[], object]) -> None:
-        self.deliver(function)
+        function()
 
 
 class Panel(QScrollArea):
@@ -59,11 +59,9 @@ class Panel(QScrollArea):
         super().__init__(widgetResizable=True, acceptDrops=True)
         # napari's proxy would wrap each layer anew, so that none could be recognised again.
         self.viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        courier = _Courier()
-        self.desk = desk = Desk(courier.post)
-        courier.deliver = partial(_attempt, desk)
+        self.canvas = _canvas_of(viewer)
+        self.desk = desk = Desk(_Courier(self.canvas).post)
         self.scene, self.docks = Scene(viewer, desk, self), Docks(viewer, desk, self)
-        self.canvas = viewer.window._qt_viewer.canvas.native  # napari has no public name for it
         self.camera = Camera(viewer, self.scene, self.canvas)
         self.marks = Marks(desk, self.camera, self.canvas)
         Pointer(desk, self.camera, self.marks, self.canvas)
@@ -72,13 +70,13 @@ class Panel(QScrollArea):
         desk.run.changed.connect(self._camera_moved)
         desk.worklist.listed.connect(self._show_worklist)
         viewer.scene.camera.events.connect(self._camera_moved)
-        self.destroyed.connect(
-            partial(
-                _dismantle,
-                courier,
-                desk,
-                [self.scene.detach, bind_keys(viewer, desk), self.docks.remove, self.marks.deleteLater],
-            )
+        self._lifetime = Lifetime(viewer, self.canvas.window(), desk)
+        self._lifetime.when_panel_goes(
+            self.scene.detach,
+            bind_keys(viewer, desk),
+            self.docks.remove,
+            self.marks.deleteLater,
+            partial(viewer.scene.camera.events.disconnect, self._camera_moved),
         )
         self.scene.adopt_layers()
 
@@ -111,6 +109,7 @@ class Panel(QScrollArea):
     def changeEvent(self, event: QEvent) -> None:
         """napari only orphans a widget whose dock is closed, which would leave a run going."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self._lifetime.panel_gone()
             self.deleteLater()
         super().changeEvent(event)
 
@@ -129,7 +128,10 @@ class Panel(QScrollArea):
         self.slide = SlideSection(desk, self.open_path, self.use_selected_layer)
         self.tools, self.fusion, self.review = ToolsSection(desk), FusionSection(desk), ReviewSection(desk)
         self.metrics = MetricsSection(desk, partial(choose_annotations, self, desk, AS_REFERENCE))
-        self.worklist, self.options = WorklistSection(desk), OptionsSection(desk, self.scene.show_band_images)
+        self.worklist, self.options = (
+            WorklistSection(desk),
+            OptionsSection(desk, self.scene.overlays.show_band_images),
+        )
         self.learning = LearningSection(desk)
         self.outcome = OutcomeSection(desk, partial(choose_annotations, self, desk))
         self.tabs = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
@@ -161,18 +163,9 @@ def _column(*widgets: QWidget, growing: int = -1) -> QWidget:
     return holder
 
 
-def _attempt(desk: Desk, function: Callable[[], object]) -> None:
-    with desk.attempt():
-        function()
-
-
-def _dismantle(courier: _Courier, desk: Desk, steps: list[Callable[[], None]], *panel: object) -> None:
-    """Removing the dock or closing napari stops no thread by itself."""
-    courier.deliver = lambda function: None
-    for step in steps:
-        with suppress(RuntimeError, LookupError, AttributeError):  # the window may be half gone
-            step()
-    desk.shut_down()
+def _canvas_of(viewer: napari.Viewer) -> QWidget:
+    shown = (view for window in QApplication.topLevelWidgets() for view in window.findChildren(QtViewer))
+    return next(view for view in shown if view.viewer is viewer).canvas.native
 
 
 def show_panel(viewer: napari.Viewer) -> Panel:

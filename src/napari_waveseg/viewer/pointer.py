@@ -19,6 +19,7 @@ class Pointer(QObject):
         super().__init__(marks)
         self._desk, self._camera, self._marks = desk, camera, marks
         self._space = False
+        self._naparis = True
         self._panning: QPointF | None = None
         self._pressed: QPointF | None = None
         canvas.installEventFilter(self)
@@ -42,7 +43,11 @@ class Pointer(QObject):
     def _handle(self, canvas: QWidget, event: QMouseEvent) -> bool:
         toolbox, kind, position = self._desk.toolbox, event.type(), event.position()
         self._marks.point_at(position)
-        if not (toolbox.tool or toolbox.gesture or self._panning):
+        if kind in _PRESSES and event.buttons() == event.button():
+            self._naparis = toolbox.tool is None  # a drag stays with whoever saw it begin
+        elif kind == _Type.MouseMove and event.buttons() == _Button.NoButton:
+            return False
+        if self._naparis:
             self._select_on_click(event)
             return False
         if kind in _PRESSES:

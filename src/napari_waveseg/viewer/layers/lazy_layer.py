@@ -47,6 +47,11 @@ class Placement:
             "units": (self.units,) * 2,
         }
 
+    def apply(self, layer: napari.layers.Image, step: Scale = (1.0, 1.0)) -> None:
+        for name, value in self.for_layer(step).items():
+            if tuple(getattr(layer, name)) != tuple(value):  # each setting costs napari milliseconds
+                setattr(layer, name, value)
+
 
 class Image(napari.layers.Image):
     """napari finds a layer's type by its class name, so this one has to keep it."""
@@ -63,22 +68,22 @@ class Image(napari.layers.Image):
     def locked_data_level(self, level: int | None) -> None:
         pass
 
-    def _update_draw(self, scale_factor: float, corner_pixels_displayed: Array, shape_threshold: Any) -> None:
-        super()._update_draw(scale_factor, corner_pixels_displayed, np.multiply(shape_threshold, self.detail))
+    def _update_draw(self, *arguments: Any, shape_threshold: Any, **others: Any) -> None:
+        """napari has no public say in which level is drawn. Were this never called, lines would thin."""
+        super()._update_draw(*arguments, shape_threshold=np.multiply(shape_threshold, self.detail), **others)
 
     def redraw(self) -> None:
         self.refresh(extent=False, thumbnail=False)
 
+    def show(self, levels: list[Any]) -> None:
+        self.corner_pixels = np.zeros_like(self.corner_pixels)  # napari would keep those of the old level
+        self.data = levels
 
-def lazy_layer(
-    extent: Box,
-    render: Render,
-    channels: tuple[int, ...] = (),
-    dtype: Any = np.uint8,
-    detail: float = 1.0,
-    **settings: Any,
-) -> Image:
-    """Levels are padded to halve exactly, since napari takes a level's scale from its shape."""
+
+def lazy_levels(
+    extent: Box, render: Render, channels: tuple[int, ...] = (), dtype: Any = np.uint8
+) -> list[Any]:
+    """Padded to halve exactly, since napari takes a level's scale from its shape."""
     coarsest = max(0, math.ceil(math.log2(max(extent.shape) / _COARSEST_SIDE)))
     padded = extent.over(2**coarsest).times(2**coarsest)
     levels: list[Any] = []
@@ -87,9 +92,20 @@ def lazy_layer(
         image.chunks = (128, 128, *channels)  # type: ignore[attr-defined]  # a small pan then reads nothing
         levels.append(image)
     # napari reads the last level whole and keeps it, so that one is a blank that is never drawn.
-    levels.append(np.zeros((1, 1, *channels), dtype))
+    return [*levels, np.zeros((1, 1, *channels), dtype)]
+
+
+def lazy_layer(levels: list[Any], detail: float = 1.0, **settings: Any) -> Image:
     layer = Image(
-        levels, multiscale=True, rgb=bool(channels), cache=False, projection_mode="none", **settings
+        levels, multiscale=True, rgb=levels[0].ndim == 3, cache=False, projection_mode="none", **settings
     )
     layer.detail = detail
     return layer
+
+
+def remove_layers(viewer: napari.Viewer, layers: list[Any]) -> None:
+    if layers:
+        viewer.layers.selection.difference_update(layers)
+        with viewer.layers.batched_update():  # or napari collects garbage and draws after each
+            for layer in layers:
+                viewer.layers.remove(layer)

@@ -70,16 +70,14 @@ class OutlineViews:
         pyramid = result.pyramid
         if pyramid and not pyramid.maps.finished:
             key = (level, box, pyramid, pyramid.maps.version)
-            canvas = cv2.max(canvas, self._memo("hatch", key, lambda: _stripes(pyramid, box, scale)))
+            canvas = cv2.max(canvas, self._memo("hatch", key, lambda: _hatching(pyramid, box, scale)))
         return canvas
 
     def unreadable(self, level: int, box: Box) -> Array:
         pyramid = self._desk.result.pyramid
         if pyramid is None:
             return np.zeros(box.shape, np.uint8)
-        status, across, down = _status(pyramid, box, self._scale(level))
-        lattice = ((across + down) & 7 < 2) | ((across - down) & 7 < 2)
-        return ((status == Status.UNREADABLE.value) & lattice).view(np.uint8) * Ink.UNREADABLE.value
+        return _lattice(*_status(pyramid, box, self._scale(level)))
 
     def errors(self, level: int, box: Box) -> Array:
         """What was missed and what was over-called, within the reference's extent."""
@@ -150,9 +148,16 @@ class OutlineViews:
         return self._memos[name][1]
 
 
-def _stripes(pyramid: MapPyramid, box: Box, scale: Scale) -> Array:
+def _hatching(pyramid: MapPyramid, box: Box, scale: Scale) -> Array:
+    """Over all the tissue that has no result."""
     status, across, down = _status(pyramid, box, scale)
-    return ((status == Status.PENDING.value) & ((across + down) & 15 < 3)).view(np.uint8) * Ink.PENDING.value
+    stripes = ((status == Status.PENDING.value) & ((across + down) & 15 < 3)).view(np.uint8)
+    return stripes * Ink.PENDING.value + _lattice(status, across, down)
+
+
+def _lattice(status: Array, across: Array, down: Array) -> Array:
+    lines = ((across + down) & 7 < 2) | ((across - down) & 7 < 2)
+    return ((status == Status.UNREADABLE.value) & lines).view(np.uint8) * Ink.UNREADABLE.value
 
 
 def _status(pyramid: MapPyramid, box: Box, scale: Scale) -> tuple[Array, Array, Array]:

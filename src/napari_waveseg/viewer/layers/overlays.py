@@ -1,6 +1,5 @@
-"""The layers that lie over a slide: what each is called, how it looks and when it is drawn again."""
+"""The layers that lie over a slide: what each is called, how it looks and where its pixels come from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 from napari.utils import Colormap
 
+from napari_waveseg.arrays import Box
 from napari_waveseg.maps.grid import Grid
 from napari_waveseg.slides.level import Scale
-from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, Render, lazy_layer
+from napari_waveseg.viewer.layers.lazy_layer import Image, Placement, Render, lazy_layer, lazy_levels
 from napari_waveseg.viewer.layers.map_views import MapViews
 from napari_waveseg.viewer.layers.outline_views import FINER, PALETTE, Ink, OutlineViews
 from napari_waveseg.viewer.state.desk import Desk
@@ -44,86 +44,57 @@ _INKS = Colormap(
 )
 
 
-@dataclass
-class Overlays:
-    """Makes the layers for one slide, grid and placement."""
+@dataclass(frozen=True)
+class Overlay:
+    render: Render
+    extent: Box
+    step: Scale
+    """The size of its pixel in level-0 pixels."""
+    look: dict[str, Any]
+    dtype: Any = np.uint8
 
-    desk: Desk
-    grid: Grid
-    members: tuple[str, ...]
-    placement: Placement
+    def new_layer(self, placement: Placement, **settings: Any) -> Image:
+        levels = lazy_levels(self.extent, self.render, dtype=self.dtype)
+        return lazy_layer(levels, **self.look, **placement.for_layer(self.step), **settings)
 
-    def __post_init__(self) -> None:
-        maps, outlines = MapViews(self.desk), OutlineViews(self.desk, self.grid.pixel_scale)
-        self._makers: dict[str, Callable[[str], Image]] = {
-            **{
-                name: partial(self._band, partial(maps.band, index), index)
-                for index, name in enumerate(BAND_IMAGES if self.members == BANDS else ())
-            },
-            **{
-                name: partial(self._heat, partial(maps.member, index), False)
-                for index, name in enumerate(self.members)
-            },
-            FUSION: partial(self._heat, maps.fusion, True),
-            OTHER: partial(self._other, maps.other),
-            ERRORS: partial(self._inked, outlines.errors, outlines.step),
-            UNREADABLE: partial(self._inked, outlines.unreadable, outlines.step),
-            OUTLINES: partial(self._inked, outlines.outlines, outlines.step),
-        }
+    def take_over(self, layer: Image, placement: Placement) -> None:
+        """Much quicker than a new layer, and the user's opacity and colours stay."""
+        layer.show(lazy_levels(self.extent, self.render, dtype=self.dtype))
+        placement.apply(layer, self.step)
 
-    @property
-    def names(self) -> list[str]:
-        """From the bottom up."""
-        return list(self._makers)
 
-    def make(self, name: str) -> Image:
-        layer, analysis = self._makers[name](name), self.desk.current
-        layer.metadata[ANALYSIS_KEY] = lambda: analysis
-        return layer
+def overlays_for(desk: Desk, grid: Grid, members: tuple[str, ...]) -> dict[str, Overlay]:
+    """All that the slide can have, from the bottom up."""
+    maps, outlines, other = MapViews(desk), OutlineViews(desk, grid.pixel_scale), desk.comparison.other
+    inked = partial(
+        Overlay,
+        extent=grid.pixels.times(2**FINER),
+        step=outlines.step,
+        look={"colormap": _INKS, "contrast_limits": (-0.5, len(Ink) - 0.5), "detail": 0.65},
+    )
+    return {
+        **{
+            name: _band(partial(maps.band, index), grid, is_detail=index > 0)
+            for index, name in enumerate(BAND_IMAGES if members == BANDS else ())
+        },
+        **{
+            name: _heat(partial(maps.member, index), grid, visible=False)
+            for index, name in enumerate(members)
+        },
+        FUSION: _heat(maps.fusion, grid),
+        **({OTHER: _heat(maps.other, other.maps.grid, _OTHER_HEAT)} if other else {}),
+        ERRORS: inked(outlines.errors),
+        UNREADABLE: inked(outlines.unreadable),
+        OUTLINES: inked(outlines.outlines),
+    }
 
-    def _heat(self, render: Render, visible: bool, name: str) -> Image:
-        look: dict[str, Any] = {
-            "colormap": _HEAT,
-            "contrast_limits": (0, 255),
-            "opacity": 0.45,
-            "visible": visible,
-        }
-        return lazy_layer(
-            self.grid.pixels,
-            render,
-            detail=0.5,
-            name=name,
-            **look,
-            **self.placement.for_layer(self.grid.pixel_scale),
-        )
 
-    def _other(self, render: Render, name: str) -> Image:
-        other = self.desk.comparison.other
-        assert other
-        look: dict[str, Any] = {"colormap": _OTHER_HEAT, "contrast_limits": (0, 255), "opacity": 0.45}
-        grid = other.maps.grid
-        return lazy_layer(
-            grid.pixels,
-            render,
-            detail=0.5,
-            name=other.title,
-            **look,
-            **self.placement.for_layer(grid.pixel_scale),
-        )
+def _heat(render: Render, grid: Grid, colours: Colormap = _HEAT, visible: bool = True) -> Overlay:
+    look = {"colormap": colours, "contrast_limits": (0, 255), "opacity": 0.45, "visible": visible}
+    return Overlay(render, grid.pixels, grid.pixel_scale, look | {"detail": 0.5})
 
-    def _inked(self, render: Render, step: Scale, name: str) -> Image:
-        look: dict[str, Any] = {"colormap": _INKS, "contrast_limits": (-0.5, len(Ink) - 0.5)}
-        extent = self.grid.pixels.times(2**FINER)
-        return lazy_layer(extent, render, detail=0.65, name=name, **look, **self.placement.for_layer(step))
 
-    def _band(self, render: Render, index: int, name: str) -> Image:
-        look: dict[str, Any] = {
-            "colormap": "gray" if index else "gray_r",
-            "contrast_limits": (-2, 2.5),
-            "visible": not index,
-        }
-        step = (self.grid.pixel_scale[0] * 2, self.grid.pixel_scale[1] * 2)
-        extent = self.grid.pixels.over(2)
-        return lazy_layer(
-            extent, render, dtype=np.float32, detail=0.5, name=name, **look, **self.placement.for_layer(step)
-        )
+def _band(render: Render, grid: Grid, is_detail: bool) -> Overlay:
+    look = {"colormap": "gray" if is_detail else "gray_r", "contrast_limits": (-2, 2.5), "detail": 0.5}
+    step = (grid.pixel_scale[0] * 2, grid.pixel_scale[1] * 2)
+    return Overlay(render, grid.pixels.over(2), step, look | {"visible": not is_detail}, np.float32)

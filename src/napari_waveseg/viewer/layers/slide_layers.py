@@ -10,10 +10,10 @@ from superqt.utils import ensure_main_thread
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.slide import Slide
-from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, lazy_layer
+from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, lazy_layer, lazy_levels
 from napari_waveseg.viewer.layers.slide_tiles import SlideTiles
 
-SLIDE_KEY = "waveseg_slide"
+_SLIDE_KEY = "waveseg_slide"
 """In a slide layer's metadata: a function that returns its SlideLayers."""
 _CHANNEL_COLOURS = ("cyan", "magenta", "yellow", "blue", "green", "red")
 _MOST_CHANNELS = 16
@@ -28,7 +28,7 @@ class SlideLayers:
         self.tiles = SlideTiles(slide, self._tiles_arrived if QCoreApplication.instance() else None)
         extent = Box(0, 0, slide.width, slide.height)
         common: dict[str, Any] = {
-            "metadata": {ANALYSIS_KEY: lambda: analysis, SLIDE_KEY: lambda: self},
+            "metadata": {ANALYSIS_KEY: lambda: analysis, _SLIDE_KEY: lambda: self},
             **Placement.physical(analysis.pixel_size).for_layer(),
         }
         self.layers: list[Image] = []
@@ -39,7 +39,9 @@ class SlideLayers:
                 "contrast_limits": (0, 255),
                 **common,
             }
-            self.layers.append(lazy_layer(extent, self.tiles.render, (3,), detail=0.8, **settings))
+            self.layers.append(
+                lazy_layer(lazy_levels(extent, self.tiles.render, (3,)), detail=0.8, **settings)
+            )
             return
         for channel, limits in enumerate(_contrast_limits(slide)[:_MOST_CHANNELS]):
             settings = {"name": slide.title, "colormap": "gray", "contrast_limits": limits, **common}
@@ -50,9 +52,8 @@ class SlideLayers:
                     "colormap": colour,
                     "blending": "additive",
                 }
-            self.layers.append(
-                lazy_layer(extent, partial(self._channel, channel), dtype=slide.dtype, **settings)
-            )
+            levels = lazy_levels(extent, partial(self._channel, channel), dtype=slide.dtype)
+            self.layers.append(lazy_layer(levels, **settings))
 
     def _channel(self, channel: int, level: int, box: Box) -> Array:
         return self.tiles.render(level, box)[..., channel]
@@ -66,6 +67,10 @@ class SlideLayers:
         self._redraw_due = False
         for layer in self.layers:
             layer.redraw()
+
+
+def slide_of(layer: Any) -> SlideLayers | None:
+    return layer.metadata[_SLIDE_KEY]() if _SLIDE_KEY in layer.metadata else None
 
 
 def _contrast_limits(slide: Slide) -> list[tuple[float, float]]:

@@ -9,11 +9,10 @@ import numpy as np
 from cachetools import LRUCache
 
 from napari_waveseg.arrays import Array, Box
-from napari_waveseg.errors import WavesegError
 from napari_waveseg.slides.slide import Slide
 
 _TILE = 512
-_PATIENCE = 0.04  # seconds; what is not read by then is drawn blurred, and again when it arrives
+_PATIENCE = 0.01  # seconds; what is not read by then is drawn blurred, and again when it arrives
 _UNREADABLE_GREY = 128
 _Key = tuple[int, Box]
 
@@ -29,6 +28,8 @@ class SlideTiles:
         self._pool = ThreadPoolExecutor(2, "waveseg-tiles")
         self._requests: dict[_Key, Future[None]] = {}
         self._closed = False
+        self.failed: Callable[[Exception], object] = lambda error: None
+        """Called from a worker thread for each tile that cannot be read, and so is drawn grey."""
 
     @property
     def busy(self) -> bool:
@@ -50,6 +51,8 @@ class SlideTiles:
         """Waits for the reads in hand, so that the slide can then be closed."""
         self._closed = True
         self._pool.shutdown(cancel_futures=True)
+        with self._lock:
+            self._cache.clear()
 
     def _request(self, keys: list[_Key]) -> None:
         for key in self._requests.keys() - set(keys):
@@ -70,7 +73,8 @@ class SlideTiles:
         level, tile = key
         try:
             pixels = self._slide.for_display(self._slide.read(tile, (2.0**level,) * 2))
-        except (WavesegError, OSError):
+        except Exception as error:  # whatever the cause, it must not look like glass
+            self.failed(error)
             pixels = np.full((*tile.shape, self._slide.channels), _UNREADABLE_GREY, self._slide.dtype)
         with self._lock:
             self._cache[key] = pixels

@@ -2,7 +2,7 @@
 
 from qtpy.QtWidgets import QProgressBar, QSpinBox
 
-from napari_waveseg.viewer.sections.widgets import Section, text_label
+from napari_waveseg.viewer.sections.widgets import Section, show_share, text_label
 from napari_waveseg.viewer.state.desk import Desk
 
 _TIP = "Fine-tune a copy of the model on what you have reviewed, on this slide and in the worklist"
@@ -29,6 +29,6 @@ class LearningSection(Section):
         learning = self.desk.learning
         self.learn.setEnabled(learning.share is None)
         self._running.setVisible(learning.share is not None)
-        self.progress.setValue(round(95 * (learning.share or 0)))  # the rest is scoring
+        show_share(self.progress, 0.95 * (learning.share or 0))  # the rest is scoring
         self.outcome.setText(learning.outcome)
         self.outcome.setVisible(bool(learning.outcome))

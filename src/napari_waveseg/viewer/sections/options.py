@@ -1,6 +1,7 @@
 """Sizes, and the optional layers."""
 
 from collections.abc import Callable
+from functools import partial
 
 from qtpy.QtWidgets import QDoubleSpinBox
 
@@ -20,9 +21,7 @@ class OptionsSection(Section):
         self.sizes: dict[str, QDoubleSpinBox] = {}
         for name, (title, unit, most) in _SIZES.items():
             box = QDoubleSpinBox(suffix=unit, maximum=most, decimals=0, singleStep=50, keyboardTracking=False)
-            box.valueChanged.connect(
-                self.guarded(lambda value, name=name: desk.result.set_sizes(**{name: value}))
-            )
+            box.valueChanged.connect(self.guarded(partial(self._set_size, name)))
             box.editingFinished.connect(box.clearFocus)
             self.row(title, box).layout().setStretch(0, 1)
             self.sizes[name] = box
@@ -36,6 +35,12 @@ class OptionsSection(Section):
         desk.opened.connect(self._show)
         self._show_others()
         self._show()
+
+    def _set_size(self, name: str, value: float) -> None:
+        try:
+            self.desk.result.set_sizes(**{name: value})
+        finally:
+            self._show()
 
     def _compare(self) -> None:
         self.desk.comparison.choose([None, *self.desk.comparison.choices][self.other.currentIndex()])

@@ -1,6 +1,5 @@
 """The table of lesions, and deciding on them."""
 
-import shapely
 from qtpy.QtWidgets import QHeaderView, QInputDialog, QLineEdit
 
 from napari_waveseg.annotations.region import TUMOUR
@@ -32,8 +31,8 @@ class ReviewSection(Section):
         header.setSectionResizeMode(
             [column.sort_key for column in COLUMNS].index("class"), QHeaderView.ResizeMode.Stretch
         )
-        header.sectionClicked.connect(lambda column: review.sort_by(COLUMNS[column].sort_key))
-        self.table.clicked.connect(lambda index: review.select(self._model.lesions[index.row()]))
+        header.sectionClicked.connect(self.guarded(lambda column: review.sort_by(COLUMNS[column].sort_key)))
+        self.table.clicked.connect(self.guarded(lambda index: review.select(review.lesions[index.row()])))
         self.column.addWidget(self.table, 1)
         self.totals = text_label()
         self.totals.setToolTip(as_tip(AREAS_EXPLAINED))
@@ -52,17 +51,17 @@ class ReviewSection(Section):
         )
         self.label = self.choice([], self._classify, "The selected lesion's class")
         self.note = QLineEdit(placeholderText="Note")
-        self.note.editingFinished.connect(self.guarded(self._write_note))
+        self.note.textEdited.connect(review.draft_note)
+        self.note.editingFinished.connect(self.guarded(review.write_note))
+        self.note.returnPressed.connect(self.note.clearFocus)
         self.row(self.label, self.note)
         review.listed.connect(self._show_list)
         review.selected.connect(self._show_selection)
-        review.leaving.connect(self.guarded(self._write_note))
         desk.result.regions_changed.connect(self._show_reviewed)
         self._show_selection()
 
     def _set_reviewed(self, reviewed: bool) -> None:
         try:
-            self._write_note()
             self.desk.review.set_reviewed(reviewed)
         finally:
             self._show_reviewed()
@@ -79,21 +78,10 @@ class ReviewSection(Section):
             analysis.update(classes=tuple(dict.fromkeys(filter(None, map(str.strip, text.splitlines())))))
         self._show_selection()
 
-    def _write_note(self) -> None:
-        if self.note.isModified():
-            self.desk.review.note(self.note.text())
-            self.note.setModified(False)
-            self.note.clearFocus()
-
     def _show_list(self) -> None:
         self._model.show(list(self.desk.review.lesions))
         counted = [lesion for lesion in self._model.lesions if lesion.counts]
-        size = self.desk.analysis.pixel_size if self.desk.analysis else None
-        outer = (
-            shapely.disjoint_subset_union_all([lesion.outline for lesion in counted]).area * size.mm2
-            if size
-            else 0
-        )
+        outer = self.desk.review.outer_mm2
         glands = sum(lesion.gland_area_mm2 for lesion in counted)
         self.totals.setText(f"Lesions {outer:.3g} mm², glands {glands:.3g} mm²" if counted else "")
 
@@ -103,10 +91,11 @@ class ReviewSection(Section):
     def _show_selection(self) -> None:
         lesion, analysis = self.desk.review.current, self.desk.analysis
         self.setEnabled(analysis is not None)
+        is_open = analysis is not None and not analysis.corrections.reviewed
         for widget in (self.accept, self.reject):
-            widget.setEnabled(lesion is not None)
+            widget.setEnabled(is_open and lesion is not None)
         for widget in (self.label, self.note):
-            widget.setEnabled(lesion is not None and lesion.counts)
+            widget.setEnabled(is_open and lesion is not None and lesion.counts)
         if lesion in self._model.lesions:
             self.table.selectRow(self._model.lesions.index(lesion))
         else:
@@ -118,5 +107,5 @@ class ReviewSection(Section):
             dict.fromkeys([TUMOUR, *(analysis.record.classes if analysis else ()), label, _EDIT_CLASSES])
         )
         self.label.setCurrentText(label)
-        if not self.note.isModified():
-            self.note.setText(chosen.note if chosen else "")
+        if self.note.text() != self.desk.review.note:
+            self.note.setText(self.desk.review.note)

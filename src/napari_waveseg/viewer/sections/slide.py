@@ -10,7 +10,7 @@ from napari_waveseg.home import home
 from napari_waveseg.models.model import SUFFIX, bundled_models
 from napari_waveseg.models.runtimes import likely_gpu
 from napari_waveseg.slides.readers import SLIDE_SUFFIXES
-from napari_waveseg.viewer.sections.widgets import Section, as_tip, text_label
+from napari_waveseg.viewer.sections.widgets import Section, as_tip, show_share, text_label
 from napari_waveseg.viewer.state.desk import Desk
 
 _OTHER_MODEL = "Other…"
@@ -44,7 +44,7 @@ class SlideSection(Section):
             "Segment", self._start, "Outline the tumour, starting with what is in view"
         )
         self.cancel = self.button("Cancel", desk.run.pause, "Stop; Segment goes on from there")
-        self.progress = QProgressBar(maximum=1000)
+        self.progress = QProgressBar()
         self.row(self.segment, self.cancel, self.progress).layout().setStretch(2, 3)
         desk.opened.connect(self._show_slide)
         desk.calibrated.connect(self._show_slide)
@@ -104,18 +104,18 @@ class SlideSection(Section):
         analysis = self.desk.analysis
         size = analysis.pixel_size if analysis else None
         self.mpp.setText(f"{size.mean:.4g}" if size else "")
-        self.mpp.setEnabled(analysis is not None)
         self._show_run()
 
     def _show_run(self) -> None:
         run, analysis = self.desk.run, self.desk.analysis
         self._show_model()
         self.segment.setEnabled(analysis is not None and not run.running)
+        self.mpp.setEnabled(analysis is not None and not run.running)
         self.cancel.setEnabled(run.running)
         self.model.setEnabled(not run.running)
         self.device.setEnabled(not run.running)
         left = run.progress and run.progress.seconds_left
-        self.progress.setValue(round(1000 * run.progress.share) if run.progress else 0)
+        show_share(self.progress, run.progress.share if run.progress else 0)
         self.progress.setFormat(
             f"%p%, {_duration(left)} left" if left else "Starting…" if run.running else ""
         )

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
     QLabel,
+    QProgressBar,
     QPushButton,
     QSizePolicy,
     QTableView,
@@ -84,6 +85,14 @@ def text_label() -> QLabel:
     policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
     label.setSizePolicy(policy)
     return label
+
+
+def show_share(bar: QProgressBar, share: float) -> None:
+    """With the next frame: left to itself, a progress bar paints the whole window at once."""
+    if (percent := int(100 * share)) != bar.value():
+        bar.setUpdatesEnabled(False)
+        bar.setValue(percent)
+        bar.setUpdatesEnabled(True)
 
 
 def as_tip(text: str) -> str:

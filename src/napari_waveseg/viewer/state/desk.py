@@ -14,7 +14,7 @@ from napari_waveseg.files import StrPath
 from napari_waveseg.slides.pixel_size import Mpp
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.viewer.state.comparison import Comparison
-from napari_waveseg.viewer.state.lanes import Lane, Post, after_draining
+from napari_waveseg.viewer.state.lanes import Closer, Lane, Post
 from napari_waveseg.viewer.state.learning import Learning
 from napari_waveseg.viewer.state.lines import Lines
 from napari_waveseg.viewer.state.metrics import Metrics
@@ -33,12 +33,13 @@ class Desk:
     """A sentence for the user, and whether it is an error."""
 
     def __init__(self, post: Post) -> None:
-        self.post = post
+        self._post: Post | None = post
         self.analysis: Analysis | None = None
         self._lanes: list[Lane] = []
         self._readers: list[Lane] = []
-        self._farewells: list[Callable[[], None]] = []
-        self._exports, self._imports = self.lane(), self.lane()
+        self._closer = Closer()
+        self._to_close: list[Callable[[], None]] = []
+        self._exports, self._imports = self.lane(writes=True), self.lane(writes=True)
         self.result = Result(self)
         self.run = Run(self)
         self.review = Review(self)
@@ -49,8 +50,19 @@ class Desk:
         self.toolbox = Toolbox(self)
         self.worklist = Worklist(self)
 
-    def lane(self, reads_slide: bool = True) -> Lane:
-        self._lanes.append(lane := Lane(self.post, self.fail))
+    def post(self, function: Callable[[], object]) -> None:
+        """Has the function called on the GUI thread, from any thread, unless the desk has shut down."""
+
+        def deliver() -> None:
+            if self._post:
+                with self.attempt():
+                    function()
+
+        if post := self._post:
+            post(deliver)
+
+    def lane(self, *, reads_slide: bool = True, writes: bool = False, heavy: bool = False) -> Lane:
+        self._lanes.append(lane := Lane(self.post, self.fail, writes, heavy))
         self._readers += [lane] if reads_slide else []
         return lane
 
@@ -82,30 +94,34 @@ class Desk:
         except Exception as error:
             self.fail(error)
 
+    def save_drafts(self) -> None:
+        """Stores a half-typed note, and a slider that has not yet settled."""
+        for save in (self.review.write_note, self.result.commit):
+            with self.attempt():
+                save()
+
     def open(self, source: StrPath | Slide, mpp: Mpp | None = None) -> None:
+        self.save_drafts()  # first, since it may be the same slide
         self.adopt(open_with_slide(source, mpp))
 
     def adopt(self, analysis: Analysis | None) -> None:
-        with self.attempt():
-            self.review.leaving.emit()
-            self.result.commit()
-        self.run.cancel()
-        previous, self.analysis = self.analysis, analysis
         self.say()
-        self.opened.emit()
-        if previous:
-            self._close_later(previous)
+        self.save_drafts()
+        self.run.stop()
+        closing = self._to_close
+        self.analysis, self._to_close = analysis, [analysis.close] if analysis else []
+        try:
+            self.opened.emit()
+        finally:
+            self._closer.after(self._readers, *closing)
 
-    def before_closing(self, action: Callable[[], None]) -> None:
-        """Has the action run, in the background, before the slide that is being left is closed."""
-        self._farewells.append(action)
-
-    def _close_later(self, analysis: Analysis | None) -> None:
-        actions, self._farewells = [*self._farewells, *([analysis.close] if analysis else [])], []
-        after_draining(self._readers, actions)
+    def close_with_slide(self, action: Callable[[], None]) -> None:
+        """Has the action run in the background, just before the open slide is closed."""
+        self._to_close.insert(0, action)
 
     def set_pixel_size(self, mpp: float) -> None:
-        self.run.cancel()
+        if self.run.running:
+            raise AnalysisError("Cancel the run before changing the pixel size.")
         self.current.set_pixel_size(mpp)
         self.result.load()
         self.calibrated.emit()
@@ -128,6 +144,7 @@ class Desk:
         analysis = self.current
         if self._exports.busy:
             raise AnalysisError("An export is still being written.")
+        self.review.write_note()
         self.result.commit()
         self.say(f"Writing {path.name}…")
         self._exports.submit(
@@ -136,14 +153,19 @@ class Desk:
         )
 
     def shut_down(self) -> None:
-        """Stops all work without a signal, since the widgets may be gone."""
+        """Stops all work but for exports and imports, which are finished."""
+        self.save_drafts()
+        self._post = None
         self.run.stop()
         self.learning.stop()
-        analysis, self.analysis = self.analysis, None
-        self.before_closing(self.run.release)
-        self._close_later(analysis)
         for lane in self._lanes:
             lane.shut_down()
+        self.analysis = None
+        self._closer.after(self._lanes, self.run.release, *self._to_close)
+        self._closer.shut_down(wait=False)
+
+    def wait_until_closed(self) -> None:
+        self._closer.shut_down(wait=True)
 
 
 def open_with_slide(source: StrPath | Slide, mpp: Mpp | None = None) -> Analysis:
@@ -151,7 +173,7 @@ def open_with_slide(source: StrPath | Slide, mpp: Mpp | None = None) -> Analysis
     analysis = Analysis.open(source, mpp)
     try:
         analysis.slide  # noqa: B018
-    except WavesegError:
+    except BaseException:
         analysis.close()
         raise
     return analysis

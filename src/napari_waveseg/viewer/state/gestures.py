@@ -37,16 +37,14 @@ class Paint(Gesture):
     erases = False
 
     def begin(self) -> None:
-        if self.desk.current.corrections.reviewed:
-            raise AnalysisError("This slide is marked reviewed: reopen the review to change it.")
+        self.desk.current.corrections.require_open()
 
     def area(self) -> shapely.Geometry:
         raise NotImplementedError
 
     def finish(self) -> None:
-        corrections = self.desk.current.corrections
-        (corrections.erase if self.erases else corrections.add)(self.area())
-        self.desk.result.edited()
+        with self.desk.result.editing() as corrections:
+            (corrections.erase if self.erases else corrections.add)(self.area())
 
 
 class Brush(Paint):
@@ -93,17 +91,15 @@ class DeleteRegion(Gesture):
         regions, point = self.desk.result.settled_regions(), shapely.Point(self.points[0])
         if not (near := regions.meeting(point.buffer(4 * self.pixel))):
             raise AnalysisError("There is no region there to delete.")
-        self.desk.current.corrections.reject(
-            min(near, key=lambda region: region.polygon.distance(point)), regions
-        )
-        self.desk.result.edited()
+        with self.desk.result.editing() as corrections:
+            corrections.reject(min(near, key=lambda region: region.polygon.distance(point)), regions)
 
 
 class FillHole(Gesture):
     def finish(self) -> None:
-        if not self.desk.current.corrections.fill_hole(self.points[0], self.desk.result.settled_regions()):
-            raise AnalysisError("There is no hole there to fill.")
-        self.desk.result.edited()
+        with self.desk.result.editing() as corrections:
+            if not corrections.fill_hole(self.points[0], self.desk.result.settled_regions()):
+                raise AnalysisError("There is no hole there to fill.")
 
 
 class DrawProfile(Gesture):

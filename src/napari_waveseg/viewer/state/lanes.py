@@ -1,6 +1,7 @@
 """Work that leaves the GUI thread."""
 
-import threading
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -10,13 +11,29 @@ Post = Callable[[Callable[[], object]], None]
 """Has a function called on the GUI thread, from any thread."""
 
 
-class Lane:
-    """One background thread, for which only the latest request counts: older answers are dropped."""
+def give_way() -> None:
+    """Lets the window draw before this thread, and before the threads and processes that it starts.
 
-    def __init__(self, post: Post, failed: Callable[[BaseException], None]) -> None:
-        self._post, self._failed = post, failed
-        self._pool = ThreadPoolExecutor(1, "waveseg")
+    Windows and macOS favour the foreground window's thread by themselves.
+    """
+    if sys.platform == "linux":
+        os.nice(10)
+
+
+class Lane:
+    """One background thread, for which only the latest request counts: older answers are dropped.
+
+    A lane that `writes` still carries out every request. A `heavy` one may use all the cores.
+    """
+
+    def __init__(
+        self, post: Post, failed: Callable[[BaseException], None], writes: bool, heavy: bool
+    ) -> None:
+        self._post, self._failed, self._writes = post, failed, writes
+        self._pool = ThreadPoolExecutor(1, "waveseg", give_way if heavy else None)
         self._latest: Future[Any] | None = None
+        self.unfinished: set[Future[Any]] = set()
+        """Dropped requests too."""
 
     @property
     def busy(self) -> bool:
@@ -30,6 +47,7 @@ class Lane:
     ) -> None:
         self.drop()
         self._latest = future = self._pool.submit(work)
+        self.unfinished.add(future)
 
         def deliver() -> None:
             if self._latest is future:
@@ -38,30 +56,32 @@ class Lane:
                     (failed or self._failed)(error)
                 else:
                     done(future.result())
+            elif self._writes and (error := future.exception()):
+                self._failed(error)
 
+        future.add_done_callback(self.unfinished.discard)
         future.add_done_callback(lambda _: self._post(deliver))
 
     def drop(self) -> None:
         latest, self._latest = self._latest, None
-        if latest:
+        if latest and not self._writes:
             latest.cancel()
-
-    def drained(self) -> "Future[None]":
-        """Done once everything submitted so far has ended."""
-        return self._pool.submit(lambda: None)
 
     def shut_down(self) -> None:
         self.drop()
         self._pool.shutdown(wait=False)
 
 
-def after_draining(lanes: list[Lane], actions: list[Callable[[], None]]) -> None:
-    """For closing files, which must wait for the threads that may still be reading them."""
-    markers = [lane.drained() for lane in lanes]
+class Closer:
+    """Closes files in the background, once the work that may still be using them has ended."""
 
-    def wait_and_act() -> None:
-        wait(markers)
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, "waveseg-close")
+
+    def after(self, lanes: list[Lane], *actions: Callable[[], object]) -> None:
+        self._pool.submit(wait, [work for lane in lanes for work in lane.unfinished.copy()])
         for action in actions:
-            action()
+            self._pool.submit(action)
 
-    threading.Thread(target=wait_and_act, name="waveseg-close").start()
+    def shut_down(self, wait: bool) -> None:
+        self._pool.shutdown(wait)

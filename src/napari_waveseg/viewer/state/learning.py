@@ -1,6 +1,5 @@
 """Fine-tuning on what the user has reviewed, by `waveseg train` in a child process."""
 
-import os
 import subprocess
 import sys
 import threading
@@ -16,7 +15,7 @@ from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.errors import AnalysisError, ModelError, WavesegError
 from napari_waveseg.home import home
 from napari_waveseg.models.model import SUFFIX
-from napari_waveseg.models.runtimes import cores, require_torch
+from napari_waveseg.models.runtimes import require_torch
 
 if TYPE_CHECKING:
     from napari_waveseg.viewer.state.desk import Desk
@@ -28,7 +27,7 @@ class Learning:
     changed = Signal()
 
     def __init__(self, desk: "Desk") -> None:
-        self._desk, self._lane = desk, desk.lane(reads_slide=False)
+        self._desk, self._lane = desk, desk.lane(reads_slide=False, heavy=True)
         self.share: float | None = None
         """None unless it is running."""
         self.outcome = ""
@@ -39,7 +38,7 @@ class Learning:
         """Learns from the open slide and the worklist's."""
         require_torch("Learning")
         desk, run = self._desk, self._desk.run
-        desk.result.commit()
+        desk.save_drafts()
         own = [desk.current.folder] if desk.current.corrections.log.edits else []
         out = home(
             "models",
@@ -94,15 +93,14 @@ class Learning:
     def _train(
         self, arguments: list[str], cancelled: threading.Event, advance: Callable[[float], None]
     ) -> str:
-        threads = {"OMP_NUM_THREADS": str(max(1, cores() - 1)), "PYTHONUTF8": "1"}  # one core is the viewer's
-        command = [sys.executable, "-u", "-m", "napari_waveseg", "train", *arguments]
+        command = [sys.executable, "-P", "-u", "-X", "utf8", "-m", "napari_waveseg", "train", *arguments]
         lines: list[str] = []
         with subprocess.Popen(
             command,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
-            env=os.environ | threads,
+            errors="replace",
         ) as child:
             self._child = child
             if cancelled.is_set():

@@ -57,10 +57,9 @@ class Lines:
 
     def keep(self) -> None:
         """Adds the line to those that the report shows."""
-        analysis = self._desk.current
         if self.line is None:
             raise AnalysisError("Draw a profile line first.")
-        analysis.update(profiles=tuple(dict.fromkeys((*analysis.record.profiles, self.line))))
+        self._desk.current.keep_profile(self.line)
 
     def describe(self, line: Line) -> str:
         if (size := self._desk.current.pixel_size) is None:

@@ -41,7 +41,8 @@ class Metrics:
 
     def __init__(self, desk: "Desk") -> None:
         self._desk = desk
-        self._scoring, self._estimating, self._slow = desk.lane(), desk.lane(), desk.lane()
+        self._scoring, self._estimating, self._searching = desk.lane(), desk.lane(), desk.lane()
+        self._referencing = desk.lane(writes=True)
         self.corrected = True
         """Whether the corrected result is scored, or the model alone."""
         self.reference: Reference | None = None
@@ -65,7 +66,8 @@ class Metrics:
                 scoring.reference.index  # noqa: B018  # built here, off the GUI thread
             return remark, scoring.reference
 
-        self._slow.submit(work, self._referenced, failed)
+        self._searching.drop()
+        self._referencing.submit(work, self._referenced, failed)
 
     def score_corrected(self, corrected: bool) -> None:
         self.corrected = corrected
@@ -84,7 +86,7 @@ class Metrics:
             self.changed.emit()
 
         self._desk.say("Searching the weights and the threshold…")
-        self._slow.submit(lambda: fit_fusion(analysis.scoring.samples(), before), fitted)
+        self._searching.submit(lambda: fit_fusion(analysis.scoring.samples(), before), fitted)
 
     def undo_fit(self) -> None:
         if self.before_fit:
@@ -95,10 +97,11 @@ class Metrics:
     def plot_curves(self) -> None:
         self._desk.result.commit()
         curves: Callable[[], dict[str, tuple[Array, Array]]] = self._desk.current.scoring.curves
-        self._slow.submit(curves, self.curves_ready.emit)
+        self._searching.submit(curves, self.curves_ready.emit)
 
     def _opened(self) -> None:
-        self._slow.drop()
+        self._searching.drop()
+        self._referencing.drop()
         self.before_fit = None
         self._referenced((None, None))
         if self._desk.analysis:

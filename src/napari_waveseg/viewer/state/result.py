@@ -1,9 +1,12 @@
 """The live result: the sliders' settings, the maps at any zoom, and the outlines."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
+from napari_waveseg.analysis.corrections import Corrections
 from napari_waveseg.analysis.summary import Summary, summarise
 from napari_waveseg.annotations.corrected import Corrected
 from napari_waveseg.annotations.region_set import RegionSet
@@ -86,7 +89,10 @@ class Result:
             and analysis.maps is self.pyramid.maps
             and analysis.fusion != self.fusion
         ):
-            analysis.fusion = self.fusion
+            try:
+                analysis.fusion = self.fusion
+            finally:
+                self.preview(analysis.fusion)  # settings that could not be stored must not stay on show
             self.retrace()
 
     def apply(self, fusion: Fusion) -> None:
@@ -115,6 +121,17 @@ class Result:
         self._corrected, self.traced_fusion, self._traced_version = traced
         self.model_regions = RegionSet(self._corrected.model_regions)
         self.edited()
+
+    @contextmanager
+    def editing(self) -> Iterator[Corrections]:
+        """Shows the outcome. Even a refused edit may have brought in those of another program."""
+        corrections = self._desk.current.corrections
+        before = corrections.log.edits
+        try:
+            yield corrections
+        finally:
+            if corrections.log.edits is not before:
+                self.edited()
 
     def edited(self) -> None:
         analysis = self._desk.current

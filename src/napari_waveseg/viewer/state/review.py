@@ -1,13 +1,14 @@
 """Going through the lesions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import shapely
 from psygnal import Signal
 
+from napari_waveseg.analysis.corrections import Corrections
 from napari_waveseg.analysis.review import find_lesions
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.errors import AnalysisError
@@ -30,16 +31,17 @@ SORT_KEYS: dict[str, Callable[[Lesion], Any]] = {
 class Review:
     listed = Signal()
     selected = Signal()
-    leaving = Signal()
-    """The selection is about to change, so a half-typed note must be written now."""
     visited = Signal(object)
     """The bounds that the camera should fly to."""
 
     def __init__(self, desk: "Desk") -> None:
         self._desk, self._lane = desk, desk.lane()
         self.lesions: list[Lesion] = []
+        self.outer_mm2 = 0.0
+        """The area within the outer outlines of the lesions that count."""
         self.current: Lesion | None = None
         self._part_at: shapely.Point | None = None
+        self._draft: tuple[Sequence[Region], str] | None = None
         self.doubtful_first = False
         self.order: tuple[str, bool] | None = None
         """A key of SORT_KEYS, and whether it descends."""
@@ -55,7 +57,7 @@ class Review:
         self._show(self.lesions)
 
     def select(self, lesion: Lesion | None, visit: bool = True) -> None:
-        self.leaving.emit()
+        self.write_note()
         self.current, self._part_at = lesion, None
         self.selected.emit()
         if lesion and visit:
@@ -82,31 +84,41 @@ class Review:
             self.select(self.lesions[place % len(self.lesions)])
 
     def accept(self) -> None:
-        self.leaving.emit()
-        self._desk.current.corrections.accept(self._chosen(), self._desk.result.regions)
-        self._decided()
+        self._decide(Corrections.accept, "accepted")
 
     def reject(self) -> None:
-        self.leaving.emit()
-        self._desk.current.corrections.reject(self._chosen(), self._desk.result.regions)
-        self._decided()
+        self._decide(Corrections.reject, "rejected")
 
     def classify(self, label: str) -> None:
-        self._desk.current.corrections.classify(self._chosen(), label)
-        self._desk.result.edited()
+        with self._desk.result.editing() as corrections:
+            corrections.classify(self._chosen(), label)
 
-    def note(self, text: str) -> None:
-        self._desk.current.corrections.note(self._chosen(), text)
-        self._desk.result.edited()
+    @property
+    def note(self) -> str:
+        chosen = self.part or self.current
+        return self._draft[1] if self._draft else chosen.note if chosen else ""
+
+    def draft_note(self, text: str) -> None:
+        """It stays with the regions on which it was begun, whatever the sliders do meanwhile."""
+        if self._draft:
+            self._draft = (self._draft[0], text)
+        elif self.current:
+            self._draft = ([part] if (part := self.part) else self.current.regions, text)
+
+    def write_note(self) -> None:
+        draft, self._draft = self._draft, None
+        if draft:
+            with self._desk.result.editing() as corrections:
+                corrections.note(*draft)
 
     def set_reviewed(self, reviewed: bool) -> None:
-        corrections = self._desk.current.corrections
-        if reviewed:
-            self._desk.result.settled_regions()
-            corrections.mark_reviewed()
-        else:
-            corrections.reopen()
-        self._desk.result.edited()
+        self.write_note()
+        with self._desk.result.editing() as corrections:
+            if reviewed:
+                self._desk.result.settled_regions()
+                corrections.mark_reviewed()
+            else:
+                corrections.reopen()
 
     def _chosen(self) -> list[Region]:
         """The selected lesion's regions as they are now, which the list may not show yet."""
@@ -125,30 +137,40 @@ class Review:
             if region in self.current.regions or len(own.query(region.polygon, "intersects"))
         ]
 
-    def _decided(self) -> None:
-        """Moves on to the next lesion that is still open."""
-        assert self.current
-        if self.part:
-            self._desk.result.edited()
-            return
-        place = self.lesions.index(self.current)
-        later = self.lesions[place + 1 :] + self.lesions[:place]
-        waiting = [lesion for lesion in later if lesion.status in ("unreviewed", "near miss")]
-        self.lesions[place] = replace(self.current, status="accepted")  # until it is listed again
-        self.select(waiting[0] if waiting else None)
-        self._desk.say("" if waiting else "That was the last open lesion.")
-        self._desk.result.edited()
+    def _decide(self, verb: Callable[..., None], status: Literal["accepted", "rejected"]) -> None:
+        """Then moves on to the next lesion that is still open, unless only one region was meant."""
+        self.write_note()
+        lesion, whole = self.current, self.part is None
+        with self._desk.result.editing() as corrections:
+            verb(corrections, self._chosen(), self._desk.result.regions)
+        if lesion and whole:
+            place = self.lesions.index(lesion)
+            later = self.lesions[place + 1 :] + self.lesions[:place]
+            waiting = [other for other in later if other.status in ("unreviewed", "near miss")]
+            self.lesions[place] = replace(lesion, status=status)  # until it is listed again
+            self.select(waiting[0] if waiting else None)
+            self._desk.say("" if waiting else "That was the last open lesion.")
 
     def _clear(self) -> None:
         self._lane.drop()
-        self._show([])
+        self._listed(([], 0.0))
 
     def _relist(self) -> None:
         analysis, regions, doubtful = self._desk.analysis, self._desk.result.regions, self.doubtful_first
-        if analysis and analysis.pixel_size and self._desk.result.summary:
-            self._lane.submit(lambda: find_lesions(analysis, regions, doubtful), self._show)
-        else:
+        if not (analysis and (size := analysis.pixel_size) and self._desk.result.summary):
             self._clear()
+            return
+
+        def find() -> tuple[list[Lesion], float]:
+            lesions = find_lesions(analysis, regions, doubtful)
+            outlines = [lesion.outline for lesion in lesions if lesion.counts]
+            return lesions, shapely.disjoint_subset_union_all(outlines).area * size.mm2
+
+        self._lane.submit(find, self._listed)
+
+    def _listed(self, found: tuple[list[Lesion], float]) -> None:
+        lesions, self.outer_mm2 = found
+        self._show(lesions)
 
     def _show(self, lesions: list[Lesion]) -> None:
         self.lesions = (

@@ -76,12 +76,12 @@ class Toolbox:
             gesture.finish()
 
     def undo(self) -> None:
-        self._desk.say("" if self._desk.current.corrections.undo() else "There is nothing to undo.")
-        self._desk.result.edited()
+        with self._desk.result.editing() as corrections:
+            self._desk.say("" if corrections.undo() else "There is nothing to undo.")
 
     def redo(self) -> None:
-        self._desk.say("" if self._desk.current.corrections.redo() else "There is nothing to redo.")
-        self._desk.result.edited()
+        with self._desk.result.editing() as corrections:
+            self._desk.say("" if corrections.redo() else "There is nothing to redo.")
 
     def _let_go(self) -> None:
         self.gesture = None

@@ -26,12 +26,14 @@ class Worklist:
         self.statuses: list[str] = []
         self.place: int | None = None
         """The row of the open slide."""
+        self._next = 0
         desk.opened.connect(self._forget_place)
         desk.result.regions_changed.connect(self._note_status)
         desk.run.ended.connect(self._look_ahead)
 
     def open(self, path: Path, mpp: float | None = None) -> None:
         self.cases = read_manifest(path, labelled=False, mpp=mpp)
+        self._desk.adopt(None)  # which ends any run ahead in the former list
         self.statuses, self.place = [""] * len(self.cases), None
         self.listed.emit()
         self._look_up(0)
@@ -39,7 +41,7 @@ class Worklist:
 
     def go_to(self, place: int) -> None:
         """Opens a slide, and segments it if it needs that."""
-        case = self.cases[place]
+        case, self._next = self.cases[place], place + 1  # so that a bad file does not bar the way
         self._desk.open(case.slide, case.mpp)
         self.place = place
         self.changed.emit(place)
@@ -49,10 +51,9 @@ class Worklist:
             self._desk.run.start()
 
     def next(self) -> None:
-        place = 0 if self.place is None else self.place + 1
-        if place >= len(self.cases):
+        if self._next >= len(self.cases):
             raise AnalysisError("There is no further slide in the worklist.")
-        self.go_to(place)
+        self.go_to(self._next)
 
     def _forget_place(self) -> None:
         self.place = None
@@ -70,11 +71,7 @@ class Worklist:
             return
         place, cases = self.place + 1, self.cases
         if place < len(cases) and self.statuses[place] not in ("segmented", "reviewed"):
-            self._desk.run.run_ahead(cases[place], lambda _: self._ran_ahead(cases, place))
-
-    def _ran_ahead(self, cases: list[Case], place: int) -> None:
-        if cases is self.cases:
-            self._set(place, _stored_status(cases[place]))
+            self._desk.run.run_ahead(cases[place], partial(self._set, place))
 
     def _note_status(self) -> None:
         if self.place is not None and self._desk.result.summary:

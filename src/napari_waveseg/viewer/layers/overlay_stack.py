@@ -1,0 +1,170 @@
+"""Keeps the layers over the slide in step with the desk. Deleting one loses nothing."""
+
+from typing import Any
+
+import napari
+from qtpy.QtCore import QObject, QTimer
+
+from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.maps.grid import Grid
+from napari_waveseg.maps.store import Status
+from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.slides.pixel_size import PixelSize
+from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, remove_layers
+from napari_waveseg.viewer.layers.overlays import (
+    BAND_IMAGES,
+    ERRORS,
+    FUSION,
+    OTHER,
+    OUTLINES,
+    UNREADABLE,
+    Overlay,
+    overlays_for,
+)
+from napari_waveseg.viewer.state.desk import Desk
+
+
+class OverlayStack(QObject):
+    def __init__(self, viewer: napari.Viewer, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self._viewer, self._desk = viewer, desk
+        self.layers: dict[str, Image] = {}
+        self._analysis: Analysis | None = None
+        self._placement = Placement()
+        self._overlays: dict[str, Overlay] = {}
+        self._made_for: object = None
+        self._band_images = False
+        self._hidden: list[Image] = []
+        self._adding = QTimer(self, singleShot=True, interval=15)
+        self._adding.timeout.connect(self._add_next)
+        for signal in (desk.run.changed, desk.comparison.changed):
+            signal.connect(self._fit)
+        desk.result.maps_changed.connect(self._maps_changed)
+        desk.result.fusion_changed.connect(self._fusion_changed)
+        desk.result.regions_changed.connect(self._regions_changed)
+        for signal in (desk.metrics.reference_changed, desk.metrics.scorable_changed):
+            signal.connect(self._reference_changed)
+        desk.toolbox.changed.connect(self._tool_changed)
+        viewer.layers.events.removed.connect(self._removed)
+
+    @property
+    def busy(self) -> bool:
+        return self._adding.isActive()
+
+    def lay_over(self, analysis: Analysis | None, placement: Placement) -> None:
+        self._analysis, self._placement = analysis, placement
+        if analysis is None or analysis.slide.refusal:
+            self.clear()
+        elif OUTLINES in self.layers and not self._hidden:
+            self.layers[OUTLINES].visible = True  # or a new slide might seem to have no tumour
+        self._fit()
+
+    def show_band_images(self, shown: bool) -> None:
+        self._band_images = shown
+        self._fit()
+
+    def clear(self) -> None:
+        self._analysis, self._overlays, self._made_for = None, {}, None
+        remove_layers(self._viewer, list(self.layers.values()))
+
+    def detach(self) -> None:
+        self.clear()
+        self._viewer.layers.events.removed.disconnect(self._removed)
+
+    def _wanted(self) -> list[str]:
+        desk, pyramid = self._desk, self._desk.result.pyramid
+        # A run shows unreadable tissue among the outlines, since a new layer would stall the window.
+        may_add = UNREADABLE in self.layers or not desk.run.running
+        optional = {
+            **dict.fromkeys(BAND_IMAGES, self._band_images),
+            UNREADABLE: may_add and pyramid is not None and pyramid.maps.area(Status.UNREADABLE) > 0,
+            ERRORS: desk.metrics.reference is not None,
+        }
+        return [name for name in self._overlays if optional.get(name, True)]
+
+    def _fit(self) -> None:
+        """Brings the layers up to date with the slide, the model's grid and the options."""
+        desk, analysis = self._desk, self._analysis
+        if analysis is None or analysis is not desk.analysis:
+            return
+        layout = self._layout(analysis)
+        wish = (analysis, layout, self._placement, desk.comparison.other)
+        is_new = wish != self._made_for
+        if is_new:
+            self._made_for, self._overlays = wish, overlays_for(desk, *layout)
+        wanted = self._wanted()
+        remove_layers(self._viewer, [layer for name, layer in self.layers.items() if name not in wanted])
+        if is_new:
+            for name, layer in self.layers.items():
+                self._overlays[name].take_over(layer, self._placement)
+            self._name_layers()
+        if len(self.layers) < len(wanted):
+            self._adding.start()
+
+    def _layout(self, analysis: Analysis) -> tuple[Grid, tuple[str, ...]]:
+        """Before any run it is the chosen model's, so that a run need not wait for its layers."""
+        if pyramid := self._desk.result.pyramid:
+            return pyramid.maps.grid, pyramid.maps.members
+        model, slide = self._desk.run.model, analysis.slide
+        recipe = model.recipe if model else Recipe(name="none yet")
+        size = analysis.pixel_size or PixelSize(recipe.mpp, recipe.mpp)
+        return Grid.fit(slide.width, slide.height, size, recipe.mpp, recipe.cell), recipe.members
+
+    def _add_next(self) -> None:
+        """One at a time and from the top, so that the window stays responsive."""
+        wanted, listed, desk = self._wanted(), self._viewer.layers, self._desk
+        if not (missing := [name for name in wanted if name not in self.layers]):
+            return
+        name = missing[-1]
+        above = [listed.index(self.layers[other]) for other in wanted[wanted.index(name) + 1 :]]
+        self.layers[name] = layer = self._overlays[name].new_layer(
+            self._placement, name=name, metadata={ANALYSIS_KEY: lambda: desk.current}
+        )
+        selected = listed.selection.active
+        listed.insert(min(above, default=len(listed)), layer)
+        if name != FUSION:  # whose opacity is what the user most often wants
+            listed.selection.active = selected
+        self._name_layers()
+        self._adding.start()
+
+    def _removed(self, event: Any) -> None:
+        self.layers = {name: layer for name, layer in self.layers.items() if layer is not event.value}
+
+    def _redraw(self, *names: str) -> None:
+        for name in names if self._analysis is self._desk.analysis else ():
+            if (layer := self.layers.get(name)) is not None and layer.visible:
+                layer.redraw()
+
+    def _name_layers(self) -> None:
+        other = self._desk.comparison.other
+        for name, title in {
+            FUSION: self._desk.result.fusion.rule.upper(),
+            OTHER: other and other.title,
+        }.items():
+            if title and name in self.layers:
+                self.layers[name].name = title
+
+    def _maps_changed(self) -> None:
+        self._fit()
+        self._redraw(*self.layers)
+
+    def _fusion_changed(self) -> None:
+        self._name_layers()
+        self._redraw(FUSION, OUTLINES, ERRORS)
+
+    def _regions_changed(self) -> None:
+        self._redraw(OUTLINES, ERRORS)
+
+    def _reference_changed(self) -> None:
+        self._fit()
+        self._redraw(ERRORS)
+
+    def _tool_changed(self) -> None:
+        hidden = self._desk.toolbox.overlays_hidden
+        if hidden and not self._hidden:
+            self._hidden = [layer for layer in self.layers.values() if layer.visible]
+        for layer in self._hidden:
+            layer.visible = not hidden
+        if not hidden:
+            self._hidden = []
+            self._fit()

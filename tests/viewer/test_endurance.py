@@ -1,0 +1,134 @@
+import gc
+import os
+import threading
+
+import numpy as np
+import psutil
+import pytest
+import shapely
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog
+from toys import darkness_model, disc, outlines, paint, write_slide
+from viewer.monkey import Monkey
+from viewer.users import exported, inked, write_geojson
+
+from napari_waveseg import Analysis
+from napari_waveseg.viewer.layers.outline_views import Ink
+
+THOROUGH = bool(os.environ.get("WAVESEG_THOROUGH"))
+
+
+@pytest.fixture
+def sparing(user):
+    """Draws only when asked: software OpenGL would take nearly all the time."""
+    user.panel.window().setUpdatesEnabled(False)
+    return user
+
+
+@pytest.fixture
+def files(tmp_path):
+    (cases := tmp_path / "cases").mkdir()
+    tumour = [disc(250, 250, 160) - disc(250, 250, 50), disc(900, 500, 90), disc(600, 100, 20)]
+    (tmp_path / "cut.tif").write_bytes(b"II*\0")
+    darkness_model(sharpness=1, name="soft").save(tmp_path / "soft.wavemodel")
+    return [
+        write_slide(cases / "a.tif", paint(1100, 700, tumour)),
+        write_slide(cases / "b.tif", paint(600, 900, tumour[:1]), mpp=1),
+        write_slide(cases / "c.tif", paint(700, 500, tumour[::2]), mpp=None),
+        write_geojson(tmp_path / "one.geojson", {"Tumor": [disc(260, 240, 150)]}),
+        write_geojson(tmp_path / "two.geojson", {"A": [disc(400, 400, 80)], "B": [disc(100, 100, 60)]}),
+        *(tmp_path / name for name in ("cut.tif", "soft.wavemodel", "toy.wavemodel")),
+    ]
+
+
+def check_that_what_is_shown_is_exported(user, path):
+    """Against the pixels on the canvas, and against a fresh reading of the folder."""
+    desk, camera = user.desk, user.panel.camera
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+        user.click(user.panel.outcome.export)
+    assert user.message == f"Wrote {path.name}."
+    written = shapely.union_all(exported(path))
+    with Analysis.open(desk.current.folder) as stored:
+        assert stored.fusion == desk.result.fusion
+        for regions in (user.shown(), outlines(stored)):
+            assert (shapely.union_all(regions) ^ written).area <= 0.01 * written.length
+
+    picture = user.screenshot()
+    rows, columns = np.nonzero(inked(picture, Ink.MODEL) | inked(picture, Ink.USER))
+    to_slide, reach = camera.to_slide(), 7 * camera.pixel + 1
+    ink = shapely.points(
+        np.reshape([to_slide.map(x + 0.5, y + 0.5) for x, y in zip(columns, rows, strict=True)], (-1, 2))
+    )
+    corners = shapely.points(shapely.get_coordinates(shapely.segmentize(written, camera.pixel)))
+    in_view = corners[shapely.within(corners, shapely.box(*camera.view).buffer(-reach))]
+    for some, others in ((ink, corners), (in_view, ink)):
+        assert len(shapely.STRtree(others).query_nearest(some, reach, all_matches=False)[0]) == len(some)
+    return len(in_view) > 0
+
+
+def come_to_rest(user, slide):
+    """With a finished slide in a plain view, and its outlines on top."""
+    viewer, desk = user.viewer, user.desk
+    viewer.dims.ndisplay = 2
+    user.settle()
+    if not (desk.analysis and desk.analysis.pixel_size):
+        user.open(slide)
+    if not desk.current.finished:
+        desk.set_pixel_size(0.5)
+        user.panel.slide.mpp.setModified(False)
+        user.click(user.panel.slide.segment)
+    user.wait_until(lambda: not desk.result.previewing)
+    user.press(Qt.Key.Key_Escape)  # which brings back deleted layers
+    viewer.layers["Outlines"].visible = True
+    viewer.layers.move(viewer.layers.index("Outlines"), len(viewer.layers))
+    viewer.canvas.overlays.scale_bar.visible = False
+    if not (
+        0.2 < user.panel.camera.pixel < 3
+        and shapely.box(*user.panel.camera.view).intersects(desk.current.frame)
+    ):
+        viewer.reset_view()
+
+
+def test_random_clicks_and_keys_break_nothing(sparing, files, tmp_path, monkeypatch, caplog):
+    user, rounds = sparing, 50 if THOROUGH else 3
+    (tmp_path / "out").mkdir()
+    monkey = Monkey(user, int(os.environ.get("SEED", 7)), files, tmp_path / "out", monkeypatch)
+    user.panel.open_path(files[0].parent)
+    seen = 0
+    for _ in range(rounds):
+        for step in range(100):
+            monkey.act()
+            if step % 33 == 32:
+                user.viewer.screenshot(flash=False)
+            if monkey.random.random() < 0.1:
+                user.settle()
+            assert "Unexpected failure" not in caplog.text
+        monkey.let_go()
+        come_to_rest(user, files[0])
+        seen += check_that_what_is_shown_is_exported(user, tmp_path / "check.geojson")
+    print("SEEN", seen)
+    assert seen > rounds / 2
+
+
+def test_slide_after_slide_leaves_memory_threads_and_files_flat(sparing, tmp_path):
+    user, process, warm_up = sparing, psutil.Process(), 10 if THOROUGH else 3
+    pixels, levels = paint(2000, 1500, [disc(700, 700, 400)]), []
+    for number in range(100 if THOROUGH else 7):
+        pixels[0, :, 0] = number
+        user.open(write_slide(tmp_path / f"{number}.tif", pixels))
+        user.click(user.panel.slide.segment)
+        user.viewer.screenshot(flash=False)
+        assert len(user.shown()) == 1
+        if number % 3 == 0:  # otherwise the next slide closes it
+            user.viewer.layers.remove(f"{number}.tif")
+            user.settle()
+            user.wait_until(lambda: not [file for file in process.open_files() if str(tmp_path) in file.path])
+            gc.collect()
+            levels += [
+                (number, process.memory_info().rss / 1e6, threading.active_count(), len(process.open_files()))
+            ]
+    numbers, megabytes, threads, files = np.array([level for level in levels if level[0] >= warm_up]).T
+    print(f"{megabytes.round()} MB, {threads} threads, {files} open files")
+    assert threads[-1] <= threads[0] and files[-1] <= files[0]
+    assert megabytes[-1] - megabytes[0] < 20 + 0.2 * (numbers[-1] - numbers[0])  # one slide's pixels are 9 MB
