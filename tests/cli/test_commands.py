@@ -1,7 +1,10 @@
 import csv
 import json
 import math
+import os
+import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -151,6 +154,30 @@ def test_tune_writes_a_model_with_better_defaults(waveseg, manifest):
 def test_train_without_torch_names_the_extra(waveseg, manifest, monkeypatch):
     monkeypatch.setattr("napari_waveseg.models.runtimes.has_torch", lambda: False)
     assert "[torch]" in waveseg("train m.csv -o mine").errors[0]
+
+
+def test_without_qt_view_says_what_to_install_and_the_demo_writes_a_picture(
+    waveseg, launches, small_demo, monkeypatch
+):
+    monkeypatch.setattr("napari_waveseg.installation._QT_BINDINGS", ("AbsentQt",))
+
+    assert waveseg("view a.tif").errors == ['waveseg: The viewer needs Qt: run pip install "napari[pyqt6]"']
+    assert waveseg("demo").status == 0
+    assert Path("waveseg-results/synthetic-slide.png").exists() and not launches
+
+
+def test_the_version(waveseg):
+    assert waveseg("--version") == (0, f"napari-waveseg {metadata.version('napari-waveseg')}\n", [])
+
+
+def test_a_name_that_the_log_cannot_encode_does_not_stop_a_command(waveseg):
+    Path("a.tif").rename("대장.tif")
+    command = [sys.executable, "-m", "napari_waveseg", "info", "대장.tif"]
+
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+
+    assert done.returncode == 0
+    assert rb"name: \ub300\uc7a5.tif" in done.stdout
 
 
 def test_view_and_demo_open_the_viewer_where_there_is_a_display(waveseg, launches, small_demo):

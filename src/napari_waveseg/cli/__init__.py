@@ -1,10 +1,13 @@
 """The `waveseg` command. Commands import what they need when they run, so that `--help` is instant."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
-from napari_waveseg.cli import cohorts, comparing, files, segmenting, training, viewing
+from napari_waveseg import __version__
+from napari_waveseg.cli import cohorts, comparing, doctor, files, segmenting, training, viewing
 from napari_waveseg.cli.console import fail
 from napari_waveseg.errors import explain
 
@@ -28,17 +31,35 @@ for command, example in (
     (cohorts.tune, "tune validation.csv -o tuned.wavemodel"),
     (training.train, "train train.csv -o mine.wavemodel --organ colon --target carcinoma"),
     (comparing.compare, "compare train.csv test.csv -o comparison"),
+    (doctor.doctor, "doctor"),
 ):
     app.command(epilog=f"Example: waveseg {example}")(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"napari-waveseg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows log file cannot hold every name
 
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return int(app(arguments or ["--help"], prog_name="waveseg", standalone_mode=False) or 0)
-    except typer.Abort:
-        return 130
+    except typer.TyperException as misuse:
+        fail(misuse.format_message())
+        return misuse.exit_code
     except Exception as error:
-        usage = getattr(error, "format_message", None)
-        fail(usage() if usage else explain(error))
-        return 2 if usage else 1
+        cause = error.__cause__ if isinstance(error, typer.Abort) else None  # how typer passes on an EOFError
+        fail(explain(cause or error))
+        return 1

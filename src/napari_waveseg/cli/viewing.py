@@ -1,7 +1,5 @@
 """waveseg view, waveseg demo"""
 
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +10,12 @@ from napari_waveseg.cli.segmenting import run_batch
 from napari_waveseg.errors import WavesegError
 
 
-def _has_display() -> bool:
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+def _why_no_viewer() -> str | None:
+    from napari_waveseg.installation import has_display, has_qt, install_command
+
+    if not has_display():
+        return "There is no display to show the viewer on: use waveseg segment instead."
+    return None if has_qt() else f"The viewer needs Qt: run {install_command('qt')}"
 
 
 def view(
@@ -25,8 +27,8 @@ def view(
     """Open napari with the panel docked."""
     if slide and not slide.exists():
         raise WavesegError(f"{slide} does not exist.")
-    if not _has_display():
-        raise WavesegError("There is no display to show the viewer on: use waveseg segment instead.")
+    if reason := _why_no_viewer():
+        raise WavesegError(reason)
     from napari_waveseg.viewer.launch import launch
 
     launch(slide, mpp)
@@ -36,13 +38,13 @@ def demo(
     out: Annotated[
         Path, Option("--out", "-o", file_okay=False, help="Folder for the slide and its results.")
     ] = Path("waveseg-results"),
-    window: Annotated[bool, Option(help="Show it in the viewer, where there is a display.")] = True,
+    window: Annotated[bool, Option(help="Show it in the viewer, where there are Qt and a display.")] = True,
 ) -> int:
     """Segment a synthetic slide with the bundled model."""
     from napari_waveseg.exports.demo_slide import demo_slide
 
     slide = demo_slide(out)
-    if window and _has_display():
+    if window and not _why_no_viewer():
         from napari_waveseg.viewer.launch import launch
 
         launch(slide, segment=True)
