@@ -36,7 +36,10 @@ def test_segmenting_on_the_cpu_imports_neither_torch_nor_qt(tmp_path):
     assert not modules & TORCH_AND_QT
 
 
-@pytest.mark.parametrize("name", ["open_slide", "load_model", "segment", "export", "Analysis", "Fusion"])
+@pytest.mark.parametrize(
+    "name",
+    ["open_slide", "load_model", "segment", "segment_many", "export", "Analysis", "Fusion", "WavesegError"],
+)
 def test_the_public_names(name):
     assert getattr(napari_waveseg, name).__name__ == name
     assert name in dir(napari_waveseg)

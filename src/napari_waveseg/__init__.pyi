@@ -1,0 +1,10 @@
+from .analysis.analysis import Analysis as Analysis
+from .analysis.segment import segment as segment
+from .cohort.batch import segment_many as segment_many
+from .errors import WavesegError as WavesegError
+from .exports.formats import export as export
+from .models.model import load_model as load_model
+from .slides.readers import open_slide as open_slide
+from .wavelet.fusion import Fusion as Fusion
+
+__version__: str
