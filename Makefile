@@ -1,14 +1,13 @@
 # Each target does its own set-up. `make demo` is the place to start.
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= 2
 BIN := $(VENV)/bin
 
 # What Qt and OpenGL need on Linux: the libraries to look for, and Debian's packages that hold them.
 LIBRARIES := libGL.so.1 libEGL.so.1 libGLX_mesa.so.0 libglib-2.0.so.0 libdbus-1.so.3 libfontconfig.so.1 \
 	libxkbcommon-x11.so.0 libxcb-cursor.so.0 libxcb-icccm.so.4 libxcb-keysyms.so.1 libxcb-shape.so.0
-PACKAGES := libgl1 libegl1 libglx-mesa0 libgl1-mesa-dri libglib2.0-0 libdbus-1-3 libfontconfig1 \
-	fonts-dejavu-core libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 \
-	libxcb-xinerama0
+PACKAGES := $(shell cat src/napari_waveseg/doctor/debian-packages.txt)
 
 ifeq ($(shell uname),Linux)
 ifeq ($(DISPLAY)$(WAYLAND_DISPLAY),)
@@ -23,20 +22,31 @@ MISSING = $(filter-out $(shell PATH="$$PATH:/sbin" ldconfig -p),$(LIBRARIES)) \
 endif
 
 .DEFAULT_GOAL := demo
-.PHONY: demo test lint colon system
+.PHONY: demo test lint manual wheel bench colon system
 
 demo: $(DEMO_NEEDS) $(VENV)/.has-qt
 	$(BIN)/waveseg demo
 
 test: system $(VENV)/.has-dev
-	$(SCREEN) $(BIN)/pytest $(ARGS)
+	$(SCREEN) $(BIN)/pytest --numprocesses=$(WORKERS) $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy --platform linux
+	$(BIN)/mypy --platform win32
+	$(BIN)/mypy --platform darwin
 	$(BIN)/lint-imports
 	$(BIN)/npe2 validate src/napari_waveseg/napari.yaml
+
+manual: $(VENV)/.has-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+wheel: system $(VENV)/.has-dev
+	UV="$(abspath $(BIN))/uv" $(SCREEN) scripts/check_wheel.sh "$(abspath $(BIN))/python" lowest-direct pyside
+
+bench: system $(VENV)/.has-bench
+	$(SCREEN) $(BIN)/python -m benchmarks $(ARGS)
 
 colon: $(if $(DATA),$(VENV)/.has-torch)
 	$(if $(DATA),,$(error Name the folder of training data: make colon DATA=path/to/data))
@@ -51,7 +61,7 @@ system:
 
 # The stamp's name says which extra of pyproject.toml is installed.
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --editable ".[$*]"
+	$(BIN)/python -m pip install --no-compile --editable ".[$*]"
 	touch $@
 
 $(BIN)/pip:

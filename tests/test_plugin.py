@@ -1,0 +1,35 @@
+"""The installed plugin, reached only through napari. `make wheel` runs this on the wheel."""
+
+from pathlib import Path
+
+import napari
+import npe2
+from toys import dice
+from viewer.users import User
+
+import napari_waveseg
+from napari_waveseg.slides.synthetic import SyntheticSlide
+
+
+def test_napari_finds_the_plugin_and_segments_with_the_bundled_model(qtbot, request, tmp_path):
+    truth = SyntheticSlide(2000, 1500, tissue=0.45, fragments=1)
+    viewer = napari.Viewer()
+    request.addfinalizer(viewer.close)
+
+    _, panel = viewer.window.add_plugin_dock_widget("napari-waveseg")
+    user = User(panel, qtbot)
+    user.open(truth.write(tmp_path / "slide.tif"))
+    user.click(panel.slide.segment)
+
+    assert dice(user.shown(), truth.tumour()) > 0.8
+
+
+def test_the_hub_gets_its_metadata():
+    manifest = npe2.PluginManifest.from_distribution("napari-waveseg")
+    package = manifest.package_metadata
+
+    assert package.version == napari_waveseg.__version__
+    assert "Framework :: napari" in package.classifier
+    assert "non-commercial" in package.summary
+    assert [sample.key for sample in manifest.contributions.sample_data] == ["synthetic"]
+    assert Path(napari_waveseg.__file__).with_name("py.typed").exists()
