@@ -1,4 +1,4 @@
-"""A SQLite file shared between threads."""
+"""A SQLite file shared between threads and programs."""
 
 import sqlite3
 import threading
@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_waveseg.errors import AnalysisError
+from napari_waveseg.errors import AnalysisError, DamagedError
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "another program is writing to it",
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_IOERR: "its disk is full, faulty or unplugged",
+    sqlite3.SQLITE_READONLY: "it is read-only, or has been moved or deleted",
+    sqlite3.SQLITE_CANTOPEN: "its folder is read-only, full or gone",
+}
 
 
 class Database:
@@ -14,7 +23,7 @@ class Database:
 
     def __init__(self, path: Path | None) -> None:
         """Without a path, the database is a scratch file that is gone when closed."""
-        self._path = path
+        self._name = path or "The scratch folder"
         self._lock = threading.RLock()
         with self._explained():
             self._connection = sqlite3.connect(path or "", check_same_thread=False, timeout=30)
@@ -35,4 +44,8 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            raise AnalysisError(f"{self._path or 'The scratch folder'}: {error}.") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the low byte is the kind
+            if code in _DAMAGE:
+                raise DamagedError(f"{self._name} is damaged: open the slide again.") from error
+            cause = _CAUSES.get(code, str(error).rstrip("."))
+            raise AnalysisError(f"{self._name} cannot be used: {cause}.") from error

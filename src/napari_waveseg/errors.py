@@ -41,6 +41,10 @@ class AnalysisError(WavesegError):
     """An analysis cannot be opened, changed or exported."""
 
 
+class DamagedError(AnalysisError):
+    """A stored file is not as it was written."""
+
+
 class ManifestError(WavesegError):
     """A manifest cannot be read."""
 

@@ -1,31 +1,80 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and one program at a time."""
 
 import os
+import platform
+import re
+import shutil
+import time
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
 
+_COMPUTER = f"{zlib.crc32(platform.node().encode(errors='replace')):08x}"
+_SCRATCH = re.compile(r"\.(?P<computer>[\da-f]{8})-(?P<process>\d{1,9})-[\da-f]{8}\.partial")
+_ABANDONED_AFTER_SECONDS = 24 * 3600
+_PATIENCE_SECONDS = 30
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path that takes the place of `path` once the block has succeeded."""
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    """Yields a scratch path of the same name, for a file or a folder. It becomes `path` once it is whole."""
+    hidden = path.with_name(f".{_COMPUTER}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
+    scratch = hidden / path.name
+    _clear_abandoned(path.parent)
     try:
+        hidden.mkdir()
         yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
+        for file in files_of(scratch):
+            with file.open("r+b") as written:
+                os.fsync(written.fileno())
+        if scratch.is_dir() and path.exists():
+            path.rename(hidden / hidden.name)  # no system renames a folder over something else
         scratch.replace(path)
     except OSError as error:
-        if error.filename in (None, str(scratch)):
+        if error.filename is None or str(error.filename).startswith(str(hidden)):
             error.filename = str(path)
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
+def files_of(path: Path) -> list[Path]:
+    """The file itself, or all those within a folder."""
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other programs and threads out of their own such block. A killed one holds no lock."""
+    import filelock  # slow to import
+
+    try:
+        with filelock.FileLock(folder / ".lock", _PATIENCE_SECONDS, poll_interval=0.005):
+            yield
+    except filelock.Timeout as error:
+        raise TimeoutError("another program is writing to it") from error
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Removes what killed programs were writing. Only its age tells of another computer's."""
+    with suppress(OSError):
+        for name in filter(None, map(_SCRATCH.fullmatch, os.listdir(folder))):  # noqa: PTH208
+            hidden = folder / name.string
+            is_old = time.time() - hidden.stat().st_mtime > _ABANDONED_AFTER_SECONDS
+            if is_old or (name["computer"] == _COMPUTER and not _is_running(int(name["process"]))):
+                shutil.rmtree(hidden, ignore_errors=True)
+
+
+def _is_running(process: int) -> bool:
+    import psutil  # seldom needed
+
+    return psutil.pid_exists(process)

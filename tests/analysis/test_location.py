@@ -116,7 +116,7 @@ def test_a_read_only_analysis_is_worked_on_in_a_copy(slide, private_home, monkey
 
     with Analysis.open(slide) as analysis:
         assert analysis.folder.is_relative_to(private_home) and len(analysis.regions()) == 2
-    assert not (original / "edits.sqlite").exists()
+    assert not (original / "edits.log").exists()
 
 
 def test_a_later_run_does_not_hide_corrections_made_in_a_placed_analysis(slide, tmp_path):

@@ -1,6 +1,6 @@
 """One slide's analysis: the object that the viewer, the CLI and the API all work through."""
 
-import threading
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,24 +11,24 @@ import shapely
 from napari_waveseg.analysis.corrections import Corrections
 from napari_waveseg.analysis.edit_log import EditLog
 from napari_waveseg.analysis.folder import Folder
-from napari_waveseg.analysis.location import SUFFIX, folder_in, is_analysis, locate
-from napari_waveseg.analysis.record import Record, Sizes, SlideFacts, read_record
+from napari_waveseg.analysis.location import names_analysis
+from napari_waveseg.analysis.pairing import find_slide, folder_for, places_of
+from napari_waveseg.analysis.record import Record, Sizes, read_record
 from napari_waveseg.analysis.review import find_lesions
 from napari_waveseg.analysis.scoring import Scoring
+from napari_waveseg.analysis.shelf import Shelf
 from napari_waveseg.analysis.summary import Summary, summarise
+from napari_waveseg.analysis.tracer import Tracer
 from napari_waveseg.annotations.corrected import Corrected
 from napari_waveseg.annotations.edits import standing
 from napari_waveseg.annotations.formats import read_annotations
 from napari_waveseg.annotations.labels import on_slide
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.annotations.region_set import RegionSet
-from napari_waveseg.annotations.sieve import sieved
-from napari_waveseg.errors import AnalysisError, SlideError, UnknownPixelSizeError
+from napari_waveseg.errors import AnalysisError, UnknownPixelSizeError
 from napari_waveseg.files import StrPath
 from napari_waveseg.inference.control import Control
 from napari_waveseg.inference.runner import fill_maps
-from napari_waveseg.inference.survey import survey
-from napari_waveseg.maps.outlines import trace_maps
 from napari_waveseg.maps.store import Maps, Status
 from napari_waveseg.measure.lesions import Lesion
 from napari_waveseg.measure.profile import Line, Profile, line_profile
@@ -55,10 +55,8 @@ class EarlierResult:
 class Analysis:
     def __init__(self, folder: Folder, slide: Slide | None, owns_slide: bool = True) -> None:
         self._folder, self._slide, self._owns_slide = folder, slide, owns_slide
-        self._maps: dict[Path, Maps | None] = {}
-        self._traced: tuple[object, Corrected] = (None, Corrected([]))
-        self._tracing, self._opening = threading.Lock(), threading.Lock()
-        self.corrections = Corrections(self, EditLog(folder.edits, folder.update))
+        self._shelf, self._tracer = Shelf(folder), Tracer()
+        self.corrections = Corrections(self, EditLog(folder))
         self.scoring = Scoring(self, folder)
 
     @classmethod
@@ -74,21 +72,23 @@ class Analysis:
 
         With `out` it lies in that folder. With `own`, one that an earlier `out` placed is not taken.
         """
-        if not isinstance(source, Slide) and (Path(source).suffix == SUFFIX or is_analysis(Path(source))):
-            analysis = cls(Folder(Path(source).resolve(), read_record(Path(source))), None)
-        else:
-            slide = source if isinstance(source, Slide) else open_slide(source, mpp)
-            analysis = cls(_folder_for(slide, out, own), slide, owns_slide=slide is not source)
-            if slide.pixel_size_given:
-                analysis.set_pixel_size(slide.require_pixel_size())
-        if mpp is not None:
-            analysis.set_pixel_size(mpp)
+        with ExitStack() as on_failure:
+            if not isinstance(source, Slide) and names_analysis(Path(source)):
+                analysis = cls(Folder(Path(source).resolve(), read_record(Path(source))), None)
+            else:
+                slide = (
+                    source if isinstance(source, Slide) else on_failure.enter_context(open_slide(source, mpp))
+                )
+                analysis = cls(folder_for(slide, out, own), slide, owns_slide=slide is not source)
+                if slide.pixel_size_given:
+                    analysis.set_pixel_size(slide.require_pixel_size())
+            if mpp is not None:
+                analysis.set_pixel_size(mpp)
+            on_failure.pop_all()
         return analysis
 
     def close(self) -> None:
-        self.corrections.log.close()
-        for maps in filter(None, self._maps.values()):
-            maps.close()
+        self._shelf.close()
         if self._slide and self._owns_slide:
             self._slide.close()
 
@@ -122,7 +122,7 @@ class Analysis:
     def slide(self) -> Slide:
         """Looked for where it was last, and beside the analysis."""
         if self._slide is None:
-            self._slide = _find_slide(self.record.slide, self.folder)
+            self._slide = find_slide(self.record.slide, self.folder)
         if self.pixel_size:
             self._slide.pixel_size = self.pixel_size
         return self._slide
@@ -130,22 +130,25 @@ class Analysis:
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files and folders that no export may touch."""
-        recorded: tuple[StrPath, ...] = (
-            self.record.slide.path,
-            self.folder.parent / self.name,
-            *self.record.inputs,
-        )
         return (
             self.folder,
             *(self._slide.files if self._slide else ()),
-            *(Path(path) for path in recorded if path),
+            *places_of(self.record.slide, self.folder),
+            *map(Path, filter(None, self.record.inputs)),
         )
 
     def read_annotations(self, path: StrPath) -> Annotations:
         """A file's outlines, cut to the slide. The file counts as an input from then on."""
         annotations = on_slide(read_annotations(path, self.slide), self.slide, Path(path).name)
-        self.update(inputs=tuple({*self.record.inputs, str(Path(path).resolve())}))
+        place = str(Path(path).resolve())
+        self._folder.change(lambda record: record.changed(inputs=tuple(sorted({*record.inputs, place}))))
         return annotations
+
+    def keep_profile(self, line: Line) -> None:
+        """Adds the line to those that the report shows."""
+        self._folder.change(
+            lambda record: record.changed(profiles=tuple(dict.fromkeys((*record.profiles, line))))
+        )
 
     @property
     def pixel_size(self) -> PixelSize | None:
@@ -167,43 +170,39 @@ class Analysis:
 
     @fusion.setter
     def fusion(self, fusion: Fusion) -> None:
-        model = self.record.model
-        self.update(
-            fusion=model.checked(fusion) if model else fusion,
-            tuned={**self.record.tuned, **({model.digest: fusion} if model else {})},
-        )
+        self.set_fusion(fusion, tuned=True)
+
+    def set_fusion(self, fusion: Fusion, tuned: bool) -> None:
+        """`tuned` settings are the user's own for this slide, which later runs of the model start from."""
+        if model := self.record.model:
+            model.checked(fusion)
+        self._folder.change(lambda record: record.with_fusion(model, fusion, tuned))
 
     def set_sizes(self, **sizes: float) -> None:
         """Any of `lesion_distance_um`, `smallest_region_um2` and `smallest_hole_um2`."""
-        self.update(sizes=Sizes.checked({**self.record.sizes.model_dump(), **sizes}))
+        self._folder.change(
+            lambda record: record.changed(sizes=Sizes.checked(record.sizes.model_dump() | sizes))
+        )
 
     @property
     def maps(self) -> Maps | None:
         """Those of the current model and pixel size."""
-        return self._maps_of(self.record)
+        record = self.record
+        return self._shelf.find(record.model, record.pixel_size)
 
     def begin(self, model: Model) -> Maps:
         """Makes the model the current one, finding the tissue if it has no maps here yet."""
         self.slide.require_brightfield()
-        path = self._folder.maps(model.info.digest, self.require_pixel_size())
-        if (maps := self._maps_at(path)) is None:
-            layout = survey(self.slide, model.info.recipe)
-            self.update()
-            maps = self._maps[path] = Maps.create(path, *layout)
-        if (record := self.record).model != model.info:
-            earlier = record.earlier | (
-                {record.model.digest: (record.model, record.fusion)} if record.model else {}
-            )
-            earlier.pop(model.info.digest, None)
-            fusion = record.tuned.get(model.info.digest, model.info.fusion())
-            self.update(model=model.info, fusion=fusion, earlier=earlier)
+        self.require_pixel_size()
+        maps = self._shelf.to_fill(model.info, self.slide)
+        self._folder.change(lambda record: record.with_model(model.info))
         return maps
 
     def earlier_results(self) -> list[EarlierResult]:
         """The finished maps of the other models that have run on this slide."""
         found = []
         for model, fusion in self.record.earlier.values():
-            maps = self._maps_of(self.record.model_copy(update={"model": model}))
+            maps = self._shelf.find(model, self.record.pixel_size)
             found += [EarlierResult(model, fusion, maps)] if maps and maps.finished else []
         return found
 
@@ -233,22 +232,12 @@ class Analysis:
 
     def traced(self) -> Corrected:
         """The model's regions at the current settings, ready for the edits. Kept until a setting changes."""
-        with self._tracing:
-            record = self.record
-            maps = self._maps_of(record)
-            sizes = (record.sizes.smallest_region_um2, record.sizes.smallest_hole_um2)
-            key = (maps, maps.version, record.fusion, sizes) if maps else None
-            if key != self._traced[0]:
-                polygons = []
-                if maps:
-                    pixel = self.require_pixel_size().mm2 * 1e6
-                    polygons = sieved(trace_maps(maps, record.fusion), sizes[0] / pixel, sizes[1] / pixel)
-                self._traced = (key, Corrected([Region(polygon) for polygon in polygons]))
-            return self._traced[1]
+        record = self.record
+        return self._tracer.trace(self._shelf.find(record.model, record.pixel_size), record)
 
     def region_set(self) -> RegionSet:
         edits = self.corrections.log.edits
-        return (self._traced[1] if standing(edits)[0] else self.traced()).follow(edits)
+        return (self._tracer.last if standing(edits)[0] else self.traced()).follow(edits)
 
     def regions(self) -> list[Region]:
         """The outlines, corrections included. They are what is shown, measured and exported."""
@@ -274,35 +263,3 @@ class Analysis:
             scores = other.curves[beside.fusion.rule.upper()]
             profile.curves[beside.title] = np.interp(profile.distance_um, other.distance_um, scores)
         return profile
-
-    def _maps_of(self, record: Record) -> Maps | None:
-        if record.model is None or record.pixel_size is None:
-            return None
-        return self._maps_at(self._folder.maps(record.model.digest, record.pixel_size))
-
-    def _maps_at(self, path: Path) -> Maps | None:
-        with self._opening:
-            if path not in self._maps:
-                self._maps[path] = Maps.open(path)
-            return self._maps[path]
-
-
-def _folder_for(slide: Slide, out: StrPath | None, own: bool) -> Folder:
-    path = locate(slide, include_placed=not own) if out is None else folder_in(Path(out).resolve(), slide)
-    facts = SlideFacts.of(slide)
-    if not is_analysis(path):
-        size = (slide.pixel_size.x, slide.pixel_size.y) if slide.pixel_size else None
-        return Folder(path, Record(slide=facts, pixel_size=size, placed=out is not None))
-    return Folder(path, read_record(path).model_copy(update={"slide": facts}))
-
-
-def _find_slide(facts: SlideFacts, folder: Path) -> Slide:
-    for path in (folder.parent / Path(facts.name).name, Path(facts.path)):
-        if facts.path and path.exists():
-            slide = open_slide(path)
-            if slide.fingerprint == facts.fingerprint:
-                return slide
-            slide.close()
-    raise SlideError(
-        f"The slide {facts.name} is no longer where {folder.name} left it: open the slide itself."
-    )

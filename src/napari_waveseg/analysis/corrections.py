@@ -13,6 +13,7 @@ from napari_waveseg.analysis.edit_log import EditLog
 from napari_waveseg.analysis.review import near_miss
 from napari_waveseg.analysis.summary import settings_of
 from napari_waveseg.analysis.surroundings import surroundings
+from napari_waveseg.analysis.unseen import damaged_area
 from napari_waveseg.analysis.wand import TOLERANCE, Wand
 from napari_waveseg.annotations.edits import Edit, Kind, joined_notes, standing
 from napari_waveseg.annotations.labels import describe_skipped, tumour_regions
@@ -30,17 +31,14 @@ Choice = Lesion | Region | Sequence[Region]
 _WALL_UM = 20
 
 
-def _regions_of(choice: Choice) -> Sequence[Region]:
-    return (
-        choice.regions if isinstance(choice, Lesion) else [choice] if isinstance(choice, Region) else choice
-    )
-
-
 def _as_it_stands(choice: Choice, among: RegionSet) -> list[Region]:
     """A list that was made before the latest edit or setting names the regions that are now in its place."""
     was_outlined = isinstance(choice, Lesion) and choice.counts
+    listed = (
+        choice.regions if isinstance(choice, Lesion) else [choice] if isinstance(choice, Region) else choice
+    )
     found: list[Region] = []
-    for region in _regions_of(choice):
+    for region in listed:
         successors = [region] if region in among else among.overlapping(region.polygon)
         found += successors if successors or was_outlined else [region]
     return list(dict.fromkeys(found))
@@ -83,6 +81,10 @@ class Corrections:
     def reviewed(self) -> bool:
         return standing(self.log.edits)[0] is not None
 
+    def require_open(self) -> None:
+        if self.reviewed:
+            raise AnalysisError(f"{self._analysis.name} is marked reviewed: reopen the review to change it.")
+
     def add(self, geometry: BaseGeometry, label: str = "") -> None:
         """Marks an area as tumour. Without a class, it takes that of the region that it touches."""
         self._paint("add", geometry, label)
@@ -114,11 +116,11 @@ class Corrections:
         """Deletes regions, and keeps the model from drawing them or their surroundings again."""
         self._freeze("reject", choice, among)
 
-    def classify(self, choice: Choice, label: str) -> None:
-        self._tag("classify", choice, label or TUMOUR)
+    def classify(self, choice: Choice, label: str, among: RegionSet | None = None) -> None:
+        self._tag("classify", choice, label or TUMOUR, among)
 
-    def note(self, choice: Choice, text: str) -> None:
-        self._tag("note", choice, text)
+    def note(self, choice: Choice, text: str, among: RegionSet | None = None) -> None:
+        self._tag("note", choice, text, among)
 
     def import_file(self, path: StrPath, tumour_classes: Sequence[str] = ()) -> str:
         """Lays a file's tumour outlines over the model's, as one edit. Says what was left out."""
@@ -139,9 +141,11 @@ class Corrections:
         """Keeps all the outlines as they are until `reopen`."""
         if self.reviewed:
             return
-        regions = tuple(replace(region, status="accepted") for region in self._analysis.regions())
-        self._analysis.require_finished()
-        self._append(Edit("review", regions=regions, text=json.dumps(settings_of(self._analysis))))
+        analysis, seen = self._analysis, self.log.edits
+        regions = tuple(replace(region, status="accepted") for region in analysis.regions())
+        analysis.require_finished()
+        review = Edit("review", damaged_area(analysis), regions, json.dumps(settings_of(analysis)))
+        self.log.append(review, lambda: self.log.require_same(seen))
 
     def reopen(self) -> None:
         if self.reviewed:
@@ -190,11 +194,9 @@ class Corrections:
             regions, among, analysis.pixel_size, analysis.maps, near_miss(analysis.fusion), frozen
         )
 
-    def _tag(self, kind: Kind, choice: Choice, text: str) -> None:
-        if regions := _regions_of(choice):
+    def _tag(self, kind: Kind, choice: Choice, text: str, among: RegionSet | None) -> None:
+        if regions := _as_it_stands(choice, among or self._analysis.region_set()):
             self._append(Edit(kind, _area_of(regions), text=text))
 
     def _append(self, edit: Edit) -> None:
-        if self.reviewed:
-            raise AnalysisError(f"{self._analysis.name} is marked reviewed: reopen the review to change it.")
-        self.log.append(edit)
+        self.log.append(edit, self.require_open)

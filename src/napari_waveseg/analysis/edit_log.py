@@ -1,104 +1,132 @@
-"""The user's edits, in order, each on disk before the call returns."""
+"""The user's edits, in order, each on disk before the call returns. All programs share one history."""
 
 import json
+import uuid
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any, Literal
 
-import shapely
+from pydantic import TypeAdapter
 
-from napari_waveseg.annotations.edits import Edit, marks_of
-from napari_waveseg.annotations.region import Region
-from napari_waveseg.database import Database
-from napari_waveseg.errors import AnalysisError
+from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.analysis.journal import append_entry, read_journal
+from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, packed, unpacked, unpacked_area
+from napari_waveseg.annotations.edits import Edit, Kind, marks_of
+from napari_waveseg.annotations.region import Region, Source, Status, polygons_of
+from napari_waveseg.errors import AnalysisError, DamagedError
 
-_SCHEMA = """CREATE TABLE IF NOT EXISTS edits (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    undone INTEGER, kind TEXT, text TEXT, zone BLOB, polygons BLOB, tags TEXT)"""
+_KIND: TypeAdapter[Kind] = TypeAdapter(Kind)
+_MARKS = TypeAdapter(list[tuple[str, str, Source, Status]])
 
 
 class EditLog:
-    def __init__(self, path: Path, prepare_folder: Callable[[], None]) -> None:
-        """The file is made at the first edit, after a call to `prepare_folder`."""
-        self._path, self._prepare_folder = path, prepare_folder
-        self._database: Database | None = None
-        self._ids: dict[Edit, int] = {}
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._ids: dict[Edit, str] = {}
         self.edits: list[Edit] = []
         """Replaced, never changed in place, so that other threads may hold it."""
         self._undone: list[Edit] = []
-        if path.exists():
-            self._load()
+        self._length, self.torn = 0, False
+        """Whether the last edit was only half written, and is left out."""
+        self._load()
 
     @property
     def can_redo(self) -> bool:
         return bool(self._undone)
 
-    def append(self, edit: Edit) -> None:
-        polygons = shapely.GeometryCollection([region.polygon for region in edit.regions])
-        tags = json.dumps([marks_of(region) for region in edit.regions])
-        with self._open().transaction() as connection:
-            connection.executemany(
-                "DELETE FROM edits WHERE id = ? AND undone", [(self._ids[e],) for e in self._undone]
-            )
-            added = connection.execute(
-                "INSERT INTO edits VALUES (NULL, 0, ?, ?, ?, ?, ?)",
-                (edit.kind, edit.text, edit.zone.wkb, polygons.wkb, tags),
-            )
-        self._ids[edit] = added.lastrowid or 0
-        self.edits, self._undone = [*self.edits, edit], []
+    def append(self, edit: Edit, check: Callable[[], None] = lambda: None) -> None:
+        """`check` may refuse it. It runs once other programs' edits are taken in, and none can follow."""
+        name = uuid.uuid4().hex[:12]
+        entry = {"id": name, "slide": self._folder.record.slide.fingerprint, **_encoded(edit)}
+        with self._folder.writing():
+            self._catch_up()
+            check()
+            self._write(entry)
+            self._ids[edit] = name
+            self.edits, self._undone = [*self.edits, edit], []
 
     def undo(self) -> Edit | None:
-        if not self.edits:
-            return None
-        self._mark(edit := self.edits[-1], undone=True)
-        self.edits = self.edits[:-1]
-        self._undone.append(edit)
-        return edit
+        return self._step("undo") if self.edits else None
 
     def redo(self) -> Edit | None:
-        if not self._undone:
-            return None
-        self._mark(edit := self._undone[-1], undone=False)
-        self.edits = [*self.edits, self._undone.pop()]
-        return edit
+        return self._step("redo") if self._undone else None
 
-    def close(self) -> None:
-        if self._database:
-            self._database.close()
+    def require_same(self, seen: list[Edit]) -> None:
+        """For an action that would hide or take back edits which the user has not seen."""
+        if self.edits != seen:
+            raise AnalysisError(
+                f"Another program has changed the corrections of {self._folder.record.slide.name}: "
+                "look them over, and try again."
+            )
 
-    def _mark(self, edit: Edit, undone: bool) -> None:
-        with self._open().transaction() as connection:
-            connection.execute("UPDATE edits SET undone = ? WHERE id = ?", (undone, self._ids[edit]))
+    def _step(self, verb: Literal["undo", "redo"]) -> Edit | None:
+        seen = self.edits
+        with self._folder.writing():
+            self._catch_up()
+            self.require_same(seen)
+            edits, undone = list(self.edits), list(self._undone)
+            source, target = (edits, undone) if verb == "undo" else (undone, edits)
+            if not source:
+                return None
+            target.append(source.pop())
+            self._write({verb: self._ids[target[-1]]})
+            self.edits, self._undone = edits, undone
+            return target[-1]
 
-    def _open(self) -> Database:
-        if self._database is None:
-            if not self._path.exists():
-                self._prepare_folder()
-            database = Database(self._path)
-            with database.transaction() as connection:
-                connection.execute(_SCHEMA)
-            self._database = database
-        return self._database
+    def _write(self, entry: dict[str, Any]) -> None:
+        self._length = append_entry(self._folder.edits, self._length, json.dumps(entry).encode())
+        self.torn = False
+
+    def _catch_up(self) -> None:
+        path = self._folder.edits
+        if (path.stat().st_size if path.exists() else 0) != self._length:
+            self._load()
 
     def _load(self) -> None:
-        with self._open().transaction() as connection:
-            rows = connection.execute(
-                "SELECT id, undone, kind, text, zone, polygons, tags FROM edits ORDER BY id"
-            ).fetchall()
+        """Edits that are known already stay the same objects, so that they need not be applied again."""
+        journal = read_journal(self._folder.edits)
+        known = {name: edit for edit, name in self._ids.items()}
         try:
-            zones = shapely.from_wkb([row[4] for row in rows])
-            for (number, undone, kind, text, _, polygons, tags), zone in zip(rows, zones, strict=True):
-                edit = Edit(kind, zone, _regions(polygons, tags), text)
-                self._ids[edit] = number
-                (self._undone if undone else self.edits).append(edit)
-        except (shapely.errors.ShapelyError, ValueError, TypeError) as error:
-            raise AnalysisError(f"{self._path} holds a damaged edit.") from error
-        self._undone.reverse()
+            entries = [json.loads(entry) for entry in journal.entries]
+            by_name = {entry["id"]: entry for entry in entries if "id" in entry}
+            standing, undone = _history(entries)
+            found = {name: known.get(name) or _decoded(by_name[name]) for name in [*standing, *undone]}
+        except UNPACKING_ERRORS as error:
+            raise DamagedError(
+                f"{self._folder.edits} holds an edit that this version cannot read."
+            ) from error
+        self._ids = {edit: name for name, edit in found.items()}
+        self.edits, self._undone = [found[name] for name in standing], [found[name] for name in undone]
+        self._length, self.torn = journal.length, journal.torn
 
 
-def _regions(polygons: bytes, tags: str) -> tuple[Region, ...]:
-    if tags == "[]":
-        return ()
-    return tuple(
-        Region(polygon, *tag)
-        for polygon, tag in zip(shapely.get_parts(shapely.from_wkb(polygons)), json.loads(tags), strict=True)
+def _history(entries: list[dict[str, Any]]) -> tuple[list[str], list[str]]:
+    """The ids of the edits that stand and of those that can be redone, each with its next one last."""
+    standing: list[str] = []
+    undone: list[str] = []
+    for entry in entries:
+        if "id" in entry:
+            standing.append(entry["id"])
+            undone.clear()
+        elif standing[-1:] == [entry.get("undo")]:
+            undone.append(standing.pop())
+        elif undone[-1:] == [entry.get("redo")]:
+            standing.append(undone.pop())
+    return standing, undone
+
+
+def _encoded(edit: Edit) -> dict[str, Any]:
+    return {
+        "kind": edit.kind,
+        "text": edit.text,
+        "zone": packed(polygons_of(edit.zone)),
+        "regions": packed([region.polygon for region in edit.regions]),
+        "marks": [marks_of(region) for region in edit.regions],
+    }
+
+
+def _decoded(entry: dict[str, Any]) -> Edit:
+    marked = zip(unpacked(entry["regions"]), _MARKS.validate_python(entry["marks"]), strict=True)
+    regions = tuple(Region(polygon, *marks) for polygon, marks in marked)
+    return Edit(
+        _KIND.validate_python(entry["kind"]), unpacked_area(entry["zone"]), regions, str(entry["text"])
     )

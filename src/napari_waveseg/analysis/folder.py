@@ -1,67 +1,134 @@
-"""The files of one analysis."""
+"""The files of one analysis, which several programs may have open."""
 
 import hashlib
 import json
+import os
 import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import shapely
-
-from napari_waveseg.analysis.location import is_analysis, remember
-from napari_waveseg.analysis.record import RECORD, Record, read_record
+from napari_waveseg.analysis.location import EDITS, remember
+from napari_waveseg.analysis.record import Record, is_analysis, read_record, write_record
+from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, packed, unpacked, unpacked_area
 from napari_waveseg.annotations.region import polygons_of
-from napari_waveseg.errors import AnalysisError
-from napari_waveseg.files import write_text
+from napari_waveseg.errors import AnalysisError, DamagedError
+from napari_waveseg.files import locked, write_text
+from napari_waveseg.home import home
 from napari_waveseg.measure.reference import Reference
 from napari_waveseg.models.inputs import PREPROCESSING_VERSION
+
+_MAPS, _REFERENCE = "maps", "reference.json"
 
 
 class Folder:
     """Nothing is written until there is something to keep."""
 
-    def __init__(self, path: Path, record: Record) -> None:
+    def __init__(self, path: Path, record: Record, spare: Path | None = None) -> None:
+        """A new analysis goes to `spare` if another slide of the same name takes `path` first."""
         self.path, self.record = path, record
+        self._places = [path, spare] if spare else [] if is_analysis(path) else [path]
         self._lock = threading.Lock()
+        _refuse_links(path)
+        _refuse_links(path / _MAPS)
 
     @property
     def edits(self) -> Path:
-        return self.path / "edits.sqlite"
+        return self.path / EDITS
 
     def maps(self, digest: str, pixel_size: tuple[float, float]) -> Path:
-        """A change of model, pixel size or preprocessing gives another file."""
-        key = repr((digest, *map(float, pixel_size), PREPROCESSING_VERSION))
-        return self.path / "maps" / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.sqlite"
+        """The file that a run of this release fills."""
+        key = " ".join([self.record.slide.fingerprint, digest, *(repr(float(side)) for side in pixel_size)])
+        name = hashlib.sha256(key.encode()).hexdigest()[:16]
+        return self.path / _MAPS / f"{name}.{PREPROCESSING_VERSION}.sqlite"
 
-    def update(self, **changes: Any) -> None:
-        """Writes these fields, and keeps what another program has written to the others."""
-        with self._lock:
-            stored = read_record(self.path) if is_analysis(self.path) else self.record
-            if stored.slide.fingerprint != self.record.slide.fingerprint:
-                raise AnalysisError(f"{self.path} now belongs to another slide: open this one again.")
-            self.path.mkdir(parents=True, exist_ok=True)
-            written = stored.model_copy(update={"slide": self.record.slide, **changes})
-            write_text(self.path / RECORD, written.model_dump_json(indent=1))
-            self.record = self.record.model_copy(update=changes)
-        remember(self.path, self.record.slide.fingerprint)
+    def latest_maps(self, digest: str, pixel_size: tuple[float, float]) -> tuple[Path, bool]:
+        """The file of the latest preprocessing that has run, and whether that is newer than this release."""
+        own = self.maps(digest, pixel_size)
+        stored = {
+            int(version): path
+            for path in own.parent.glob(f"{own.name.partition('.')[0]}.*.sqlite")
+            if (version := path.suffixes[0][1:]).isdecimal()
+        }
+        return (stored[max(stored)], max(stored) > PREPROCESSING_VERSION) if stored else (own, False)
+
+    @contextmanager
+    def writing(self) -> Iterator[Record]:
+        """Lets in one thread of one program at a time. Yields the record as it is on disk."""
+        try:
+            with self._lock:
+                self._make()
+                if not is_analysis(self.path):
+                    raise AnalysisError(
+                        f"{self.path} has been moved, deleted or unplugged: open the slide again."
+                    )
+                with locked(self.path):
+                    stored = read_record(self.path)
+                    if stored.slide.fingerprint != self.record.slide.fingerprint:
+                        raise AnalysisError(f"{self.path} now belongs to another slide: open this one again.")
+                    if stored.slide != self.record.slide:
+                        write_record(self.path, stored := stored.changed(slide=self.record.slide))
+                    remember(self.path, stored.slide.fingerprint)
+                    yield stored
+        except OSError as error:
+            raise AnalysisError(f"{self.path} cannot be written: {error.strerror or error}.") from error
+
+    def change(self, changed: Callable[[Record], Record]) -> None:
+        """Applies the change to our record and to the stored one, which keeps other programs' changes."""
+        with self.writing() as stored:
+            if (record := changed(stored)) != stored:
+                write_record(self.path, record)
+            self.record = changed(self.record)
+
+    def update(self, **fields: Any) -> None:
+        self.change(lambda record: record.changed(**fields))
 
     def read_reference(self) -> Reference | None:
-        path = self.path / "reference.json"
+        path = self.path / _REFERENCE
         if not path.exists():
             return None
         try:
             stored = json.loads(path.read_bytes())
-            tumour, extent = shapely.from_wkb([stored["tumour"], stored["extent"]])
-            return Reference(str(stored["name"]), polygons_of(tumour), extent, bool(stored["bounded"]))
-        except (ValueError, TypeError, KeyError, shapely.errors.ShapelyError) as error:
-            raise AnalysisError(f"{path} is damaged: delete it and set the reference again.") from error
+            if stored.pop("checksum") != _checksum(stored):
+                raise ValueError("the reference does not match its checksum")
+            tumour, extent = unpacked(stored["tumour"]), unpacked_area(stored["extent"])
+            return Reference(str(stored["name"]), tumour, extent, bool(stored["bounded"]))
+        except UNPACKING_ERRORS as error:
+            raise DamagedError(f"{path} is damaged: delete it and set the reference again.") from error
 
     def write_reference(self, reference: Reference | None) -> None:
-        self.update(fitted=None)
-        path = self.path / "reference.json"
-        if reference is None:
-            path.unlink(missing_ok=True)
-            return
-        tumour = shapely.GeometryCollection(reference.tumour)
-        shapes = {"tumour": tumour.wkb_hex, "extent": reference.extent.wkb_hex}
-        write_text(path, json.dumps({"name": reference.name, "bounded": reference.bounded, **shapes}))
+        with self.writing():
+            if reference is None:
+                (self.path / _REFERENCE).unlink(missing_ok=True)
+                return
+            stored = {
+                "name": reference.name,
+                "bounded": reference.bounded,
+                "tumour": packed(reference.tumour),
+                "extent": packed(polygons_of(reference.extent)),
+            }
+            write_text(self.path / _REFERENCE, json.dumps({"checksum": _checksum(stored)} | stored))
+
+    def _make(self) -> None:
+        for place in self._places:
+            # The folder of a slide that has been unplugged must not be made anew.
+            place.mkdir(parents=self.record.placed or place.is_relative_to(home()), exist_ok=True)
+            with locked(place):
+                if not is_analysis(place):
+                    write_record(place, self.record)
+            if read_record(place).slide.fingerprint == self.record.slide.fingerprint:
+                self.path, self._places = place, []
+                return
+
+
+def _checksum(fields: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(fields).encode())
+
+
+def _refuse_links(folder: Path) -> None:
+    """Someone else's analysis must not lead us to write outside it."""
+    for entry in list(os.scandir(folder)) if folder.is_dir() else []:
+        if not (entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)):
+            raise AnalysisError(f"{entry.path} is a link or a device: an analysis holds only its own files.")

@@ -3,21 +3,26 @@
 import hashlib
 import os
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from napari_waveseg.analysis.journal import read_journal
 from napari_waveseg.analysis.record import RECORD, Record, read_record
+from napari_waveseg.analysis.record import is_analysis as is_analysis
 from napari_waveseg.errors import AnalysisError
-from napari_waveseg.files import replacing, write_text
+from napari_waveseg.files import locked, replacing
 from napari_waveseg.home import home
 from napari_waveseg.slides.slide import Slide
 
 SUFFIX = ".waveseg"
+EDITS = "edits.log"
 
 
-def is_analysis(path: Path) -> bool:
-    return (path / RECORD).is_file()
+def names_analysis(path: Path) -> bool:
+    """Whether a path that the user gave is meant as an analysis, rather than as a slide."""
+    return path.suffix == SUFFIX or is_analysis(path)
 
 
 def names_for(slide: Slide) -> tuple[str, str]:
@@ -25,68 +30,109 @@ def names_for(slide: Slide) -> tuple[str, str]:
     return slide.stem, f"{slide.stem}-{slide.fingerprint[:8]}"
 
 
+def spellings(name: str) -> list[str]:
+    """macOS takes Korean and accented letters apart, so a file that has been there may have either form."""
+    return list(dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]))
+
+
 def folder_in(parent: Path, slide: Slide) -> Path:
     """The slide's analysis in `parent`, or the place for a new one."""
-    folders = [parent / f"{name}{SUFFIX}" for name in names_for(slide)]
-    for folder in folders:
-        if is_analysis(folder) and read_record(folder).slide.fingerprint == slide.fingerprint:
+    names = [f"{name}{SUFFIX}" for name in names_for(slide)]
+    # Looked for first, or one that another program makes for this slide meanwhile would seem to be taken.
+    free = [parent / name for name in names if _is_free(parent / name)]
+    for folder in (parent / spelling for name in names for spelling in spellings(name)):
+        if _belongs_to(folder, slide):
             return folder
-    for folder in folders:
-        if not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*"))):
-            return folder
-    raise AnalysisError(f"{folders[-1]} is in the way of the analysis of {slide.name}.")
+    if not free:
+        raise AnalysisError(f"{parent / names[-1]} is in the way of the analysis of {slide.name}.")
+    return free[0]
+
+
+def _is_free(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
+
+
+def _belongs_to(folder: Path, slide: Slide) -> bool:
+    """Edits name their slide too, so that they outlive a lost record."""
+    if is_analysis(folder):
+        return read_record(folder).slide.fingerprint == slide.fingerprint
+    return any(slide.fingerprint.encode() in entry for entry in corrections_in(folder))
 
 
 def locate(slide: Slide, include_placed: bool = True) -> Path:
-    """Beside the slide; failing that, wherever it is known to be; failing that, the place for a new one."""
-    beside = None if slide.in_memory else folder_in(slide.path.resolve().parent, slide)
-    own = home("analyses", f"{names_for(slide)[1]}{SUFFIX}")
-    if beside and is_analysis(beside):
-        return beside if os.access(beside, os.W_OK) else _working_copy(beside, own)
-    # A new analysis must never hide one that holds corrections.
-    known = [
-        (folder, record)
-        for folder, record in _known(slide)
-        if include_placed or not record.placed or _has_edits(folder)
-    ]
-    if known:
-        return max(known, key=lambda found: _preference(*found))[0]
-    if beside and os.access(beside.parent, os.W_OK):
-        return beside
+    """Where to work on the slide: in the analysis that it has, or else in the place for a new one."""
+    own = _in_data_folder(slide)
+    found = existing(slide, include_placed)
+    if found is None:
+        parent = slide.path.resolve().parent
+        return own if slide.in_memory or not os.access(parent, os.W_OK) else folder_in(parent, slide)
+    if found == own or os.access(found, os.W_OK):
+        return found
+    if not is_analysis(own) or corrections_in(found) != corrections_in(own):
+        _copy(found, own)
     return own
 
 
-def _working_copy(read_only: Path, copy: Path) -> Path:
+def existing(slide: Slide, include_placed: bool) -> Path | None:
+    """Beside the slide, or else wherever it is known to be. None is passed over that holds corrections."""
+    found = None if slide.in_memory else folder_in(slide.path.resolve().parent, slide)
+    if found is None or _is_free(found):
+        known = [
+            (folder, record)
+            for folder, record in _known(slide)
+            if include_placed or not record.placed or _has_edits(folder)
+        ]
+        found = max(known, key=lambda each: _preference(*each))[0] if known else None
+    copy = _in_data_folder(slide)  # made while `found` was read-only
+    return copy if found and _has_edits(copy) and corrections_in(copy) - corrections_in(found) else found
+
+
+def _in_data_folder(slide: Slide) -> Path:
+    return home("analyses", f"{names_for(slide)[1]}{SUFFIX}")
+
+
+def _copy(original: Path, copy: Path) -> None:
     """The record is copied last, so that an interrupted copy is not taken for an analysis."""
-    if not is_analysis(copy):
-        for file in sorted(filter(Path.is_file, read_only.rglob("*")), key=lambda file: file.name == RECORD):
-            target = copy / file.relative_to(read_only)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(target) as scratch:
-                shutil.copyfile(file, scratch)
-    return copy
+    (copy / "maps").mkdir(parents=True, exist_ok=True)
+    with locked(copy):
+        files = [*original.glob("maps/*"), *original.glob("[!.]*")]
+        for file in sorted(files, key=lambda file: file.name == RECORD):
+            if file.is_file() and not file.is_symlink():
+                with replacing(copy / file.relative_to(original)) as scratch:
+                    shutil.copyfile(file, scratch)
 
 
 def _has_edits(folder: Path) -> bool:
-    return (folder / "edits.sqlite").exists()
+    return (folder / EDITS).is_file()
+
+
+def corrections_in(folder: Path) -> set[bytes]:
+    """Its entries, for comparing with another analysis's."""
+    return set(read_journal(folder / EDITS).entries) if _has_edits(folder) else set()
 
 
 def remember(folder: Path, fingerprint: str) -> None:
     """Notes the folder in the user's index, which is only a convenience."""
-    text = str(folder.resolve())
-    entry = home("index", fingerprint, hashlib.sha256(text.encode()).hexdigest()[:16])
-    if not entry.exists():
-        with suppress(OSError):
+    place = os.fsencode(folder.resolve())
+    entry = home("index", fingerprint, hashlib.sha256(place).hexdigest()[:16])
+    with suppress(OSError):
+        if not entry.exists():
             entry.parent.mkdir(parents=True, exist_ok=True)
-            write_text(entry, text)
+            with replacing(entry) as scratch:
+                scratch.write_bytes(place)
 
 
 def _known(slide: Slide) -> Iterator[tuple[Path, Record]]:
     """Analyses of this very file, also from before it was moved; a copy elsewhere keeps its own."""
     for entry in sorted(home("index", slide.fingerprint).glob("[!.]*")):
-        with suppress(AnalysisError, OSError, ValueError):
-            folder = Path(entry.read_text(encoding="utf-8"))
-            record = read_record(folder)
+        with suppress(OSError, ValueError):
+            folder = Path(os.fsdecode(entry.read_bytes()))
+            try:
+                record = read_record(folder)
+            except AnalysisError:
+                if is_analysis(folder) and _has_edits(folder):
+                    raise
+                continue
             if record.slide.fingerprint == slide.fingerprint and not _is_copy(Path(record.slide.path), slide):
                 yield folder, record
 
@@ -100,4 +146,5 @@ def _is_copy(path: Path, slide: Slide) -> bool:
 
 def _preference(folder: Path, record: Record) -> tuple[bool, bool, float]:
     """Corrections first, then the slide's own analysis, then the latest."""
-    return _has_edits(folder), not record.placed, (folder / RECORD).stat().st_mtime
+    edited = _has_edits(folder)
+    return edited, not record.placed, (folder / (EDITS if edited else RECORD)).stat().st_mtime

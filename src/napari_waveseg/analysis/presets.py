@@ -3,7 +3,7 @@
 from pydantic import TypeAdapter
 
 from napari_waveseg.errors import SettingsError
-from napari_waveseg.files import write_text
+from napari_waveseg.files import locked, write_text
 from napari_waveseg.home import home
 from napari_waveseg.wavelet.fusion import Fusion
 
@@ -25,7 +25,8 @@ def save_preset(name: str, fusion: Fusion) -> None:
     if not (name := name.strip()) or name in _BUILT_IN:
         raise SettingsError(f"Saved settings need a name of their own, and {name!r} is not one.")
     home().mkdir(parents=True, exist_ok=True)
-    write_text(home("presets.json"), _FORMAT.dump_json(_saved() | {name: fusion}, indent=1).decode())
+    with locked(home()):
+        write_text(home("presets.json"), _FORMAT.dump_json(_saved() | {name: fusion}, indent=1).decode())
 
 
 def _saved() -> dict[str, Fusion]:

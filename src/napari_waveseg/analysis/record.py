@@ -1,11 +1,14 @@
 """analysis.json: which slide, which model and which settings."""
 
 import json
+import os
 from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from napari_waveseg.errors import AnalysisError, SettingsError
+from napari_waveseg.errors import AnalysisError, DamagedError, SettingsError
+from napari_waveseg.files import write_text
 from napari_waveseg.measure.profile import Line
 from napari_waveseg.models.card import ModelInfo
 from napari_waveseg.slides.slide import Slide
@@ -14,6 +17,9 @@ from napari_waveseg.wavelet.fusion import Fusion
 FORMAT_VERSION = 1
 RECORD = "analysis.json"
 DIAGNOSES = ("Adenocarcinoma", "High-grade adenoma", "Low-grade adenoma", "Carcinoid", "Hyperplastic polyp")
+_LARGEST_RECORD = 16 << 20
+_Side = Annotated[int, Field(gt=0, lt=1 << 31)]
+_Microns = Annotated[float, Field(gt=0)]
 
 
 class _Frozen(BaseModel):
@@ -26,15 +32,15 @@ class SlideFacts(_Frozen):
     name: str
     path: str
     fingerprint: str
-    width: int = Field(gt=0)
-    height: int = Field(gt=0)
+    width: _Side
+    height: _Side
     origin: tuple[int, int]
     synthetic: bool
 
     @classmethod
     def of(cls, slide: Slide) -> "SlideFacts":
         return cls(
-            name=slide.name,
+            name=os.fsencode(slide.name).decode(errors="replace"),  # it may be in an old encoding
             path="" if slide.in_memory else str(slide.path.resolve()),
             fingerprint=slide.fingerprint,
             width=slide.width,
@@ -58,25 +64,67 @@ class Sizes(_Frozen):
             raise SettingsError(f"{problem['loc'][0]}: {problem['msg']}.") from error
 
 
-class Record(_Frozen):
+class Settings(_Frozen):
+    """The fields of a record that the user sets, and that bear on the outlines."""
+
+    pixel_size: tuple[_Microns, _Microns] | None = None
+    tuned: dict[str, Fusion] = {}
+    """The user's own settings for each model, by its digest. A run's options do not replace them."""
+    sizes: Sizes = Sizes()
+
+    @classmethod
+    def of(cls, record: "Record") -> Self:
+        return cls(pixel_size=record.pixel_size, tuned=record.tuned, sizes=record.sizes)
+
+
+class Record(Settings):
     format: int = FORMAT_VERSION
     slide: SlideFacts
-    pixel_size: tuple[float, float] | None = None
     placed: bool = False
     """Whether the user chose this folder, rather than it being the slide's own."""
+    inherited: Settings | None = None
+    """What a placed analysis last found in the slide's own."""
+    diverged: bool = False
+    """Whether each of those two then had corrections that the other lacked."""
     model: ModelInfo | None = None
     fusion: Fusion = Fusion()
     earlier: dict[str, tuple[ModelInfo, Fusion]] = {}
     """The other models that have run here, by digest, with their last settings."""
-    tuned: dict[str, Fusion] = {}
-    """The user's own settings for each model, by its digest. A run's options do not replace them."""
     fitted: Fusion | None = None
     """The settings that were last fitted to this slide's reference."""
-    sizes: Sizes = Sizes()
     classes: tuple[str, ...] = DIAGNOSES
     profiles: tuple[Line, ...] = ()
     inputs: tuple[str, ...] = ()
     """The annotation files that were read in, which no export may replace."""
+
+    @model_validator(mode="after")
+    def _fusions_suit_their_models(self) -> Self:
+        for model, fusion in self._results().values():
+            model.checked(fusion)
+        return self
+
+    def changed(self, **fields: object) -> Self:
+        return self.model_copy(update=fields)
+
+    def with_model(self, model: ModelInfo) -> Self:
+        """With the user's settings for that model, or else its own. The last model becomes an earlier one."""
+        if model == self.model:
+            return self
+        earlier = {digest: result for digest, result in self._results().items() if digest != model.digest}
+        return self.changed(model=model, fusion=self.tuned.get(model.digest, model.fusion()), earlier=earlier)
+
+    def with_fusion(self, model: ModelInfo | None, fusion: Fusion, tuned: bool) -> Self:
+        """Settings for that model, which another program may have replaced meanwhile."""
+        digest = model and model.digest
+        record = self.changed(fusion=fusion) if digest == (self.model and self.model.digest) else self
+        return record.changed(tuned=self.tuned | {digest: fusion}) if tuned and digest else record
+
+    def _results(self) -> dict[str, tuple[ModelInfo, Fusion]]:
+        return self.earlier | ({self.model.digest: (self.model, self.fusion)} if self.model else {})
+
+
+def is_analysis(folder: Path) -> bool:
+    return (folder / RECORD).is_file()
 
 
 def read_record(folder: Path) -> Record:
@@ -84,11 +132,19 @@ def read_record(folder: Path) -> Record:
     if not path.is_file():
         raise AnalysisError(f"{folder} is not an analysis: it has no {RECORD}.")
     try:
-        stored = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            stored = json.loads(file.read(_LARGEST_RECORD))
         if stored["format"] > FORMAT_VERSION:
             raise AnalysisError(
                 f"{folder.name} has analysis format {stored['format']}: it needs a newer napari-waveseg."
             )
         return Record.model_validate(stored)
     except (ValueError, TypeError, KeyError, RecursionError, SettingsError) as error:
-        raise AnalysisError(f"{path} is damaged.") from error
+        raise DamagedError(
+            f"{path} is damaged: delete that file and segment the slide again, which keeps the corrections."
+        ) from error
+
+
+def write_record(folder: Path, record: Record) -> None:
+    """Not by pydantic, which refuses a path in an old encoding."""
+    write_text(folder / RECORD, json.dumps({"format": record.format} | record.model_dump(), indent=1))

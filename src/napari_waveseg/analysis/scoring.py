@@ -62,10 +62,7 @@ class Scoring:
         reference, area = self._required(), self._area(extent)
         if reference.bounded and (area - reference.extent).area > 1:
             raise AnalysisError("Your outlines were taken for a smaller area: take them again for this one.")
-        fitted = self._folder.record.fitted
-        self._keep(replace(reference, extent=area))
-        if (area & reference.extent).area:
-            self._folder.update(fitted=fitted)
+        self._keep(replace(reference, extent=area), still_fitted=(area & reference.extent).area > 0)
 
     def clear(self) -> None:
         self._keep(None)
@@ -140,6 +137,8 @@ class Scoring:
             )
         return area
 
-    def _keep(self, reference: Reference | None) -> None:
+    def _keep(self, reference: Reference | None, still_fitted: bool = False) -> None:
         self._folder.write_reference(reference)
         self.reference = reference
+        if not still_fitted:
+            self._folder.update(fitted=None)

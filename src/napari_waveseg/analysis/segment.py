@@ -56,7 +56,9 @@ def segment(
     with ExitStack() as on_failure, ExitStack() as afterwards:
         analysis = on_failure.enter_context(Analysis.open(slide, mpp, out, own=True))
         analysis.begin(model).verify()
-        analysis.update(fusion=options.over(model.info, analysis.record.tuned.get(model.info.digest)))
+        analysis.set_fusion(
+            options.over(model.info, analysis.record.tuned.get(model.info.digest)), tuned=False
+        )
         runtime = (
             afterwards.enter_context(closing(open_runtime(model, device)))
             if isinstance(device, str)

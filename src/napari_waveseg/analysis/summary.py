@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import shapely
 
 from napari_waveseg import __version__
+from napari_waveseg.analysis.unseen import damaged_area
 from napari_waveseg.annotations.edits import standing
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.maps.store import Status
@@ -84,6 +85,12 @@ def summarise(analysis: "Analysis", regions: list[Region]) -> Summary:
             )
         if model and not regions and not pending:
             remarks.append(model.card.nothing_found)
+    if status == "reviewed" and not (maps and maps.damaged) and damaged_area(analysis).area:
+        remarks.append("Some tissue could not be read and was not looked at.")
+    if analysis.record.diverged:
+        remarks.append("The slide has other corrections in another analysis, which are left out.")
+    if analysis.corrections.log.torn:
+        remarks.append("The last correction was only half written, and is left out.")
     if analysis.record.slide.synthetic:
         remarks.append("Synthetic slide.")
     share = tumour / tissue if tissue and tumour is not None else None

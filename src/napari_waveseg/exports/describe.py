@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_waveseg.analysis.analysis import Analysis
-from napari_waveseg.analysis.location import SUFFIX, is_analysis
+from napari_waveseg.analysis.location import names_analysis
 from napari_waveseg.exports.tables import summary_row
 from napari_waveseg.models.model import is_model, load_model
 from napari_waveseg.slides.readers import open_slide
@@ -15,7 +15,7 @@ _NOTHING: tuple[object, ...] = (None, "", (), [], {})
 
 def describe(source: str) -> dict[str, Any]:
     path = Path(source)
-    if path.suffix == SUFFIX or is_analysis(path):
+    if names_analysis(path):
         return _analysis_facts(path)
     return _model_facts(source) if is_model(source) else _slide_facts(path)
 

@@ -1,5 +1,6 @@
 """Users' text in figures."""
 
+import unicodedata
 from typing import Any
 
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
@@ -12,6 +13,7 @@ def literal(text: str) -> dict[str, Any]:
 
     A letter that no installed font has is spelt as its code, so that two names never look alike.
     """
+    text = unicodedata.normalize("NFC", text)  # matplotlib does not put Korean syllables together
     families, missing = [_USUAL], _lacking(_USUAL, set(text) - {"\n"})
     for family in _installed() if missing else ():
         if (rest := _lacking(family, missing)) != missing:

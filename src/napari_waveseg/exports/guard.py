@@ -1,29 +1,31 @@
 """Never replacing, unasked, a file that we did not write or that has changed since."""
 
 import hashlib
-import tempfile
+import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_waveseg.errors import ExportError
+from napari_waveseg.files import files_of, replacing
 from napari_waveseg.home import home
 
 
 def _entry(path: Path) -> Path:
     """The ledger knows a file by its name and content, so it survives a moved folder but not an edit."""
-    digest = hashlib.sha256(path.name.encode())
-    for part in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if part.is_file():
-            with part.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return home("written", digest.hexdigest()[:32])
+    digest = hashlib.sha256(os.fsencode(unicodedata.normalize("NFC", path.name)))
+    for part in filter(Path.is_file, files_of(path)):
+        with part.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    name = digest.hexdigest()
+    return home("written", name[:2], name[2:32])
 
 
 def written_for(path: Path) -> str | None:
     """The owner that we wrote the file for; None if it is not ours as it stands."""
     entry = _entry(path)
-    return entry.read_text(encoding="utf-8") if entry.exists() else None
+    return os.fsdecode(entry.read_bytes()) if entry.exists() else None
 
 
 def check_replaceable(
@@ -54,14 +56,10 @@ def output(
     check_replaceable(path, owner, overwrite, inputs)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", path.parent) as folder:
-            scratch = Path(folder, path.name)
+        with replacing(path) as scratch:
             yield scratch
             check_replaceable(path, owner, overwrite)  # a long export leaves time to save a file there
             _record(scratch, owner)
-            if path.exists() and (path.is_dir() or scratch.is_dir()):
-                path.rename(Path(folder, ".replaced"))
-            scratch.replace(path)
     except OSError as error:
         raise ExportError(f"{path} cannot be written: {error.strerror or error}.") from error
 
@@ -71,4 +69,5 @@ def _record(path: Path, owner: str) -> None:
     entry = _entry(path)
     with suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
-        entry.write_text(owner, encoding="utf-8")
+        with replacing(entry) as scratch:
+            scratch.write_bytes(os.fsencode(owner))

@@ -7,11 +7,11 @@ import numpy as np
 
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.analysis.summary import provenance
+from napari_waveseg.analysis.unseen import unseen_areas
 from napari_waveseg.annotations.formats import write_annotations
 from napari_waveseg.annotations.labels import LESION
-from napari_waveseg.annotations.region import Annotations, Region
+from napari_waveseg.annotations.region import Annotations, Region, Status
 from napari_waveseg.exports.tables import counted_lesions
-from napari_waveseg.maps.outlines import unreadable_areas
 from napari_waveseg.slides.level import ArrayLevel
 from napari_waveseg.slides.slide import Slide
 
@@ -31,8 +31,11 @@ def annotations_of(analysis: Analysis, lesions: bool = False, unreadable: bool =
         }
         outer = Region(lesion.outline, LESION, lesion.label, lesion.source, "unreviewed", sizes)
         regions.append(replace(outer, status="accepted") if lesion.status == "accepted" else outer)
-    if unreadable and analysis.maps and not analysis.corrections.reviewed:
-        regions += [Region(area, UNREADABLE, "Not looked at") for area in unreadable_areas(analysis.maps)]
+    if unreadable:
+        status: Status = "accepted" if analysis.corrections.reviewed else "unreviewed"
+        regions += [
+            Region(area, UNREADABLE, "Not looked at", status=status) for area in unseen_areas(analysis)
+        ]
     remark = analysis.summary().remark
     return Annotations(regions, provenance(analysis) | ({"remark": remark} if remark else {}))
 

@@ -8,9 +8,10 @@ import numpy as np
 import shapely
 
 from napari_waveseg.analysis.analysis import Analysis
+from napari_waveseg.analysis.unseen import damaged_area
 from napari_waveseg.annotations.colours import Colour
 from napari_waveseg.annotations.raster import rasterise
-from napari_waveseg.annotations.region import Region
+from napari_waveseg.annotations.region import Region, polygons_of
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.errors import UnreadableRegionError
 from napari_waveseg.maps.outlines import unreadable_areas
@@ -67,7 +68,8 @@ def colour_of(region: Region) -> Colour:
 
 
 def unreadable_in(analysis: Analysis) -> list[shapely.Polygon]:
-    return unreadable_areas(analysis.maps) if analysis.maps else []
+    areas = unreadable_areas(analysis.maps) if analysis.maps else []
+    return polygons_of(shapely.union_all([*areas, damaged_area(analysis)]))
 
 
 def draw_scene(analysis: Analysis, view: View, tint: float = 0.2) -> Array:

@@ -25,7 +25,7 @@ def write_csv(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> N
     """`columns` come first. Only text that is not ASCII gets the byte-order mark that Excel needs for it."""
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
     plain = all(str(value).isascii() for row in rows for value in row.values())
-    with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8" if plain else "utf-8-sig", errors="replace", newline="") as file:
         writer = csv.DictWriter(file, names)
         writer.writeheader()
         writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)

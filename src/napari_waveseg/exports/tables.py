@@ -82,7 +82,7 @@ def _metrics(analysis: Analysis) -> dict[str, Any] | None:
 
 
 def write_json(analysis: Analysis, path: Path) -> None:
-    path.write_text(json.dumps(measurements(analysis), indent=1, ensure_ascii=False), encoding="utf-8")
+    path.write_text(json.dumps(measurements(analysis), indent=1, ensure_ascii=False), "utf-8", "replace")
 
 
 def write_table(analysis: Analysis, path: Path) -> None:

@@ -1,11 +1,8 @@
 """Each member's probabilities, stored by the chunk, with what has and has not been looked at."""
 
-import json
 import threading
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import asdict
+from contextlib import ExitStack, closing, suppress
 from enum import IntEnum
 from pathlib import Path
 
@@ -13,13 +10,11 @@ import numpy as np
 from cachetools import LRUCache
 
 from napari_waveseg.arrays import Array, Box, cut_out, enlarged
-from napari_waveseg.database import Database
-from napari_waveseg.errors import AnalysisError
 from napari_waveseg.maps.grid import CHUNK, MASK_STEP, Grid
+from napari_waveseg.maps.store_file import DAMAGE, Layout, StoreFile
+from napari_waveseg.maps.store_file import Chunk as Chunk
 from napari_waveseg.wavelet.projection import Axis
 
-Chunk = tuple[int, int]
-"""(row, column)"""
 _CHUNK_IN_MASK = CHUNK // MASK_STEP
 _CACHED_CHUNKS = 2048
 
@@ -48,20 +43,11 @@ class Maps:
     within a chunk that is done.
     """
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, file: StoreFile) -> None:
+        self._file = file
         self._cache: LRUCache[Chunk, Array] = LRUCache(_CACHED_CHUNKS)
         self._cache_lock = threading.Lock()
-        with database.transaction() as connection:
-            header, packed = connection.execute("SELECT header, tissue FROM layout").fetchone()
-            stored = connection.execute("SELECT y, x, data IS NULL, artefacts FROM chunks").fetchall()
-        layout = json.loads(header)
-        self.grid = Grid(**{**layout["grid"], "pixel_scale": tuple(layout["grid"]["pixel_scale"])})
-        self.members: tuple[str, ...] = tuple(layout["members"])
-        self.axis: Axis = tuple(layout["axis"])
-        self.tissue = np.frombuffer(zlib.decompress(packed), bool).reshape(
-            self.grid.cells.over(MASK_STEP).shape
-        )
+        self.grid, self.members, self.tissue, self.axis = file.layout
         self._heights, self._widths = _mask_pixel_sides(self.grid)
         self.tissue_in_chunk = _chunk_areas(self.tissue, self._heights, self._widths)
         """The area of tissue in each chunk, in level-0 pixels."""
@@ -69,49 +55,31 @@ class Maps:
         self.artefacts = np.zeros(self.tissue.shape, bool)
         """The part of `tissue` that the screen left out."""
         self._artefacts_in_chunk = np.zeros(self.states.shape)
-        for row, column, damaged, bits in stored:
-            self.states[row, column] = Status.UNREADABLE if damaged else Status.DONE
-            if bits:
-                self._mark((row, column), bits)
+        for chunk, has_values, bits in file.contents():
+            self.states[chunk] = Status.DONE if has_values else Status.UNREADABLE
+            self._mark(chunk, bits)
         self.version = 0
         """Rises with each change."""
 
     @classmethod
     def open(cls, path: Path) -> "Maps | None":
         """None where there are none, or they are damaged: maps can always be made again."""
-        if not path.is_file():
-            return None
-        database = Database(path)
-        with suppress(AnalysisError, zlib.error, ValueError, TypeError, LookupError):
-            with database.transaction() as connection:
-                (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
-            if verdict == "ok":
-                return cls(database)
-        database.close()
+        if path.is_file():
+            with suppress(*DAMAGE), ExitStack() as on_failure:
+                maps = cls(on_failure.enter_context(closing(StoreFile.open(path))))
+                on_failure.pop_all()
+                return maps
         return None
 
     @classmethod
     def create(
         cls, path: Path | None, grid: Grid, members: tuple[str, ...], tissue: Array, axis: Axis
     ) -> "Maps":
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-        database = Database(path)
-        header = json.dumps({"grid": asdict(grid), "members": members, "axis": axis})
-        with database.transaction() as connection:
-            connection.execute("BEGIN")
-            connection.execute("CREATE TABLE layout (header TEXT, tissue BLOB)")
-            connection.execute(
-                "CREATE TABLE chunks (y INTEGER, x INTEGER, artefacts BLOB, data BLOB, PRIMARY KEY (y, x))"
-            )
-            connection.execute(
-                "INSERT INTO layout VALUES (?, ?)", (header, zlib.compress(tissue.tobytes(), 1))
-            )
-        return cls(database)
+        """Takes the place of any file that is there. Without a path, they are gone when closed."""
+        return cls(StoreFile.create(path, Layout(grid, members, tissue, axis)))
 
     def close(self) -> None:
-        self._database.close()
+        self._file.close()
 
     @property
     def finished(self) -> bool:
@@ -145,19 +113,16 @@ class Maps:
     def write(self, chunks: Mapping[Chunk, Array | None], artefacts: Mapping[Chunk, Array] = {}) -> None:
         """Stores (CHUNK, CHUNK, member) values, or None where the file is damaged: all of them or none.
 
-        `artefacts` are masks over `mask_of` a chunk.
+        `artefacts` are masks over `mask_of` a chunk. None never takes the place of values.
         """
-        masked = {
-            chunk: self._masked(chunk, values, artefacts.get(chunk)) for chunk, values in chunks.items()
-        }
-        rows = [
-            (*chunk, bits, None if values is None else _packed(values))
-            for chunk, (values, bits) in masked.items()
+        masked = [
+            (chunk, *self._masked(chunk, values, artefacts.get(chunk)))
+            for chunk, values in chunks.items()
+            if values is not None or self.states[chunk] != Status.DONE
         ]
-        with self._database.transaction() as connection:
-            connection.executemany("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", rows)
+        self._file.write(masked)
         with self._cache_lock:
-            for chunk, (values, bits) in masked.items():
+            for chunk, values, bits in masked:
                 if values is not None:
                     self._cache[chunk] = values
                 self._mark(chunk, bits)
@@ -201,22 +166,14 @@ class Maps:
         with self._cache_lock:
             if (values := self._cache.get(chunk)) is not None:
                 return values
-        with self._database.transaction() as connection:
-            found = connection.execute("SELECT data FROM chunks WHERE y = ? AND x = ?", chunk).fetchone()
-        try:
-            planes = np.frombuffer(zlib.decompress(found[0]), np.uint8).reshape(
-                len(self.members), CHUNK, CHUNK
-            )
-        except (zlib.error, ValueError, TypeError):
-            with self._cache_lock:
-                self._mark(chunk, b"")
-                self.states[chunk] = Status.PENDING
-                self.version += 1
-            return np.zeros((CHUNK, CHUNK, len(self.members)), np.uint8)
-        values = np.stack(list(planes), axis=-1)
+        values = self._file.read(chunk)
         with self._cache_lock:
-            self._cache[chunk] = values
-        return values
+            if values is not None:
+                return self._cache.setdefault(chunk, values)  # a write meanwhile has the last word
+            self._mark(chunk, b"")
+            self.states[chunk] = Status.PENDING
+            self.version += 1
+        return np.zeros((CHUNK, CHUNK, len(self.members)), np.uint8)
 
     def verify(self) -> None:
         """Sends every damaged chunk back to pending, so that the next run makes it again."""
@@ -224,35 +181,25 @@ class Maps:
             self.read_chunk(chunk)
 
     def status_on(self, columns: Array, rows: Array) -> Array:
-        """Like `status_at` for every pair of a row and a column, but much quicker."""
-        cells = self.grid.cells
-        inside = np.outer((rows >= 0) & (rows < cells.bottom), (columns >= 0) & (columns < cells.right))
-
-        def on(plane: Array, step: int) -> Array:
-            return plane.take(rows // step, 0, mode="clip").take(columns // step, 1, mode="clip")
-
-        states = on(self.states, CHUNK)
-        if self.artefact_area:
-            states = _with_artefacts(states, on(self.artefacts, MASK_STEP))
-        return states * (on(self.tissue, MASK_STEP) & inside)
+        return self.status_at(columns, rows[:, None])
 
     def status_at(self, columns: Array, rows: Array) -> Array:
         """The status of each cell; the two index arrays broadcast."""
-        inside = (
-            (columns >= 0) & (columns < self.grid.cells.right) & (rows >= 0) & (rows < self.grid.cells.bottom)
-        )
-        columns, rows = columns.clip(0, self.grid.cells.right - 1), rows.clip(0, self.grid.cells.bottom - 1)
+        cells = self.grid.cells
+        inside = ((columns >= 0) & (columns < cells.right)) & ((rows >= 0) & (rows < cells.bottom))
+        columns, rows = columns.clip(0, cells.right - 1), rows.clip(0, cells.bottom - 1)
+        states = _picked(self.states, rows // CHUNK, columns // CHUNK)
         in_mask = (rows // MASK_STEP, columns // MASK_STEP)
-        states = _with_artefacts(self.states[rows // CHUNK, columns // CHUNK], self.artefacts[in_mask])
-        return states * (inside & self.tissue[in_mask])
+        if self.artefact_area:
+            states = np.maximum(states, _picked(self.artefacts, *in_mask) * np.uint8(Status.UNREADABLE))
+        return states * (inside & _picked(self.tissue, *in_mask))
 
 
-def _with_artefacts(states: Array, artefacts: Array) -> Array:
-    return np.maximum(states, artefacts * np.uint8(Status.UNREADABLE))
-
-
-def _packed(values: Array) -> bytes:
-    return zlib.compress(values.transpose(2, 0, 1).tobytes(), 1)
+def _picked(plane: Array, rows: Array, columns: Array) -> Array:
+    """`plane[rows, columns]`. For every pair of a row and a column, two takes are many times quicker."""
+    if columns.ndim == 1 and rows.shape[1:] == (1,):
+        return plane.take(rows[:, 0], 0).take(columns, 1)
+    return plane[rows, columns]
 
 
 def _mask_pixel_sides(grid: Grid) -> tuple[Array, Array]:

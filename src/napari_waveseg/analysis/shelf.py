@@ -1,0 +1,53 @@
+"""An analysis's sets of maps: one for each model and pixel size."""
+
+import threading
+
+from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.errors import AnalysisError
+from napari_waveseg.inference.survey import survey
+from napari_waveseg.maps.store import Maps
+from napari_waveseg.models.card import ModelInfo
+from napari_waveseg.slides.slide import Slide
+
+_Key = tuple[str, tuple[float, float]]
+
+
+class Shelf:
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._shown: dict[_Key, Maps | None] = {}
+        self._opened: list[Maps] = []
+
+    def find(self, model: ModelInfo | None, size: tuple[float, float] | None) -> Maps | None:
+        """Whichever release made them."""
+        if model is None or size is None:
+            return None
+        with self._lock:
+            if (key := (model.digest, size)) not in self._shown:
+                self._shown[key] = self._kept(Maps.open(self._folder.latest_maps(*key)[0]))
+            return self._shown[key]
+
+    def to_fill(self, model: ModelInfo, slide: Slide) -> Maps:
+        """Those of this release's preprocessing, begun if there are none. `find` gives them from then on."""
+        size = slide.require_pixel_size()
+        latest, is_newer = self._folder.latest_maps(*(key := (model.digest, (size.x, size.y))))
+        if is_newer:
+            raise AnalysisError(
+                f"{self._folder.path.name} holds maps from a newer napari-waveseg, which it needs to go on."
+            )
+        maps = self.find(model, key[1])
+        if maps is None or latest != self._folder.maps(*key):
+            layout = survey(slide, model.recipe)
+            with self._folder.writing(), self._lock:
+                path = self._folder.maps(*key)  # another program may have begun them meanwhile
+                maps = self._shown[key] = Maps.open(path) or Maps.create(path, *layout)
+                self._kept(maps)
+        return maps
+
+    def close(self) -> None:
+        for maps in self._opened:
+            maps.close()
+
+    def _kept(self, maps: Maps | None) -> Maps | None:
+        self._opened += [maps] if maps else []
+        return maps
