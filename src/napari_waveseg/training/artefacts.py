@@ -138,7 +138,11 @@ class Artist:
         return low * (high / low) ** self._random.random()
 
     def _blurred(self, pixels: Array, sigma: float) -> Array:
-        return cv2.GaussianBlur(pixels, (0, 0), sigma / self._mpp)
+        """A wide blur is worked out on a smaller copy, which is many times faster."""
+        shrink = max(1, int(sigma / self._mpp / 2.5))
+        small = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        blurred = cv2.GaussianBlur(small, (0, 0), sigma / self._mpp / shrink)
+        return cv2.resize(blurred, (self._width, self._height))
 
     def _flat(self, colour: Array) -> Array:
         return np.tile(colour.astype(np.uint8), (self._height, self._width, 1))

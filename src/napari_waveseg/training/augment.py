@@ -10,6 +10,35 @@ from napari_waveseg.training.artefacts import Artist
 from napari_waveseg.training.sampling import LABEL_STEP, Patch
 from napari_waveseg.wavelet.projection import Axis, principal_axis
 
+_BESIDE_GLASS, _BESIDE_TISSUE, _BLEMISHED = 0.06, 0.34, 0.18
+
+
+def many_labs(patches: list[Patch], mpp: float, random: np.random.Generator) -> list[Patch]:
+    stained, varied = [restained(patch, random) for patch in patches], []
+    for index, own in enumerate(stained):
+        patch, company = own, random.random()
+        if company < _BESIDE_GLASS:
+            patch = pasted(patch, glass(len(patch.pixels), random), random)
+        elif company < _BESIDE_GLASS + _BESIDE_TISSUE:
+            patch = pasted(patch, stained[index - 1], random)
+        if random.random() < _BLEMISHED:
+            patch = blemished(patch, mpp, random)
+        varied.append(Patch(rescanned(patch.pixels, random), patch.label))
+    return varied
+
+
+def colour_noise(patches: list[Patch], mpp: float, random: np.random.Generator) -> list[Patch]:
+    """The lung paper's milder change: each channel a little brighter or darker."""
+
+    def noisy(pixels: Array) -> Array:
+        gain, shift = random.normal(1, 0.06) + random.normal(0, 0.04, 3), random.normal(0, 6, 3)
+        return cv2.transform(pixels, np.column_stack([np.diag(gain), shift]))
+
+    return [Patch(noisy(patch.pixels), patch.label) for patch in patches]
+
+
+AUGMENTATIONS = {"many labs": many_labs, "colour noise": colour_noise}
+
 
 def restained(patch: Patch, random: np.random.Generator) -> Patch:
     """Other stain strengths, hue, contrast and lamp."""
@@ -19,12 +48,6 @@ def restained(patch: Patch, random: np.random.Generator) -> Patch:
     lamp, veil = random.uniform(0.88, 1.08) + random.uniform(-0.03, 0.03, 3), random.uniform(-0.06, 0.14)
     curves = veil + (1 - veil) * lamp * np.linspace(0, 1, 256)[:, None] ** density
     return Patch(cv2.LUT(mixed, np.clip(255 * curves, 0, 255).astype(np.uint8)[None]), patch.label)
-
-
-def colour_noise(patch: Patch, random: np.random.Generator) -> Patch:
-    """The lung paper's milder change: each channel a little brighter or darker."""
-    gain, shift = random.normal(1, 0.06) + random.normal(0, 0.04, 3), random.normal(0, 6, 3)
-    return Patch(cv2.transform(patch.pixels, np.column_stack([np.diag(gain), shift])), patch.label)
 
 
 def glass(side: int, random: np.random.Generator) -> Patch:
@@ -55,11 +78,12 @@ def rescanned(pixels: Array, random: np.random.Generator) -> Array:
     """Other focus, sensor noise and compression."""
     focus = random.random()
     if focus < 0.55:
-        blurred = cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 1.7))
+        sigma = random.uniform(0.5, 1.7)
+        blurred = cv2.GaussianBlur(pixels, (5, 5) if sigma < 1.1 else (7, 7), sigma)
         sharpening = random.uniform(0.3, 1.5) if focus < 0.2 else -1
         pixels = cv2.addWeighted(pixels, 1 + sharpening, blurred, -sharpening, 0)
     if random.random() < 0.3:
-        noise = random.integers(0, 256, pixels.shape, np.uint8)
+        noise = random.bit_generator.random_raw(pixels.size // 8).view(np.uint8).reshape(pixels.shape)
         strength = random.uniform(0.01, 0.07)
         pixels = cv2.addWeighted(pixels, 1, noise, strength, -127.5 * strength)
     if random.random() < 0.55:

@@ -13,20 +13,11 @@ from torch.utils.data import DataLoader
 from napari_waveseg.arrays import Array
 from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.training.augment import (
-    blemished,
-    colour_noise,
-    glass,
-    pasted,
-    rescanned,
-    restained,
-    wobbled_axis,
-)
-from napari_waveseg.training.sampling import Patch, Sampler
+from napari_waveseg.training.augment import AUGMENTATIONS, wobbled_axis
+from napari_waveseg.training.sampling import Sampler
 
 Batch = tuple[Array, Array]
 """The networks' input, and each cell's shares of tumour and of labelled area."""
-_BLEMISHED = 0.12
 
 
 @dataclass(frozen=True)
@@ -41,13 +32,12 @@ class Batches:
     def __getitem__(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, step])
         side, size = self.recipe.schedule.patches[step % len(self.recipe.schedule.patches)]
-        inputs, labels = [], []
-        for _ in range(size):
-            patch = self._patch(side, random)
-            inputs.append(network_input(patch.pixels, wobbled_axis(patch.pixels, random), self.recipe))
-            labels.append(
-                cv2.resize(patch.label, (side // self.recipe.cell,) * 2, interpolation=cv2.INTER_AREA)
-            )
+        patches = [self.sampler.draw(side, random) for _ in range(size)]
+        if self.augmented:
+            patches = AUGMENTATIONS[self.recipe.schedule.augmentation](patches, self.recipe.mpp, random)
+        cells = (side // self.recipe.cell,) * 2
+        inputs = [network_input(one.pixels, wobbled_axis(one.pixels, random), self.recipe) for one in patches]
+        labels = [cv2.resize(one.label, cells, interpolation=cv2.INTER_AREA) for one in patches]
         return np.stack(inputs), np.stack(labels).transpose(0, 3, 1, 2).astype(np.float32) / 255
 
     def ahead(self, first: int, processes: int = 0) -> Generator[Batch, None, None]:
@@ -63,19 +53,3 @@ class Batches:
             for request in requests:
                 yield coming.result()
                 coming = request
-
-    def _patch(self, side: int, random: np.random.Generator) -> Patch:
-        patch = self.sampler.draw(side, random)
-        if not self.augmented:
-            return patch
-        if self.recipe.schedule.augmentation == "colour noise":
-            return colour_noise(patch, random)
-        patch, company = restained(patch, random), random.random()
-        if company < 0.4:
-            other = (
-                glass(side, random) if company < 0.06 else restained(self.sampler.draw(side, random), random)
-            )
-            patch = pasted(patch, other, random)
-        if random.random() < _BLEMISHED:
-            patch = blemished(patch, self.recipe.mpp, random)
-        return Patch(rescanned(patch.pixels, random), patch.label)

@@ -23,6 +23,7 @@ LABEL_STEP = 2
 """Working pixels to one label pixel."""
 _ANCHORS = 2000  # places kept for each slide and class
 _OPEN_MEGAPIXELS = 384
+_TILTED = 0.35  # the share of patches at other than a right angle, which read up to twice the pixels
 
 
 @dataclass(frozen=True)
@@ -103,53 +104,60 @@ class Sampler:
                 roots = np.sqrt([labelled.areas[is_tumour] for labelled in group])
                 self._choices += [(labelled, is_tumour) for labelled in group]
                 weights.extend(share * roots / max(roots.sum(), 1))
-        self._odds = np.array(weights) / sum(weights)
+        totals = np.cumsum(weights)
+        self._odds = totals / totals[-1]
 
     def draw(self, side: int, random: np.random.Generator) -> Patch:
         """A patch at a random angle and scale, mirrored where it leaves the image."""
-        labelled, is_tumour = self._choices[random.choice(len(self._odds), p=self._odds)]
-        slide = self._slides[labelled.case]
-        size = np.array(slide.require_pixel_size())
-        # Read near the working resolution where the slide is finer, and at its own where it is coarser.
-        reduction = max(1, int(self._mpp / size.max() + 0.05))
-        step = (
-            self._mpp
-            / size
-            / reduction
-            * np.exp(random.uniform(-0.25, 0.25) + random.uniform(-0.08, 0.08, 2))
+        angle = random.integers(4) * math.pi / 2 + random.uniform(0, math.pi / 2) * (
+            random.random() < _TILTED
         )
-        extent = Box(0, 0, slide.width, slide.height).over(reduction)
-        limits = np.array(extent[2:])
-        inset = np.minimum(step * side * 0.4, limits / 2)
-        anchor = (
-            random.choice(labelled.anchors[is_tumour]) / reduction
-            + random.uniform(-0.3, 0.3, 2) * side * step
-        )
-        centre = np.clip(anchor, inset, limits - inset)
-        angle = random.uniform(0, 2 * math.pi) if random.random() < 0.6 else random.integers(4) * math.pi / 2
-        turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-        linear = step[:, None] * turn * (1, random.choice((-1, 1)))
-        reach = np.abs(linear).sum(axis=1) * side / 2 + 2
-        box = Box(*np.concatenate([centre - reach, centre + reach]).astype(int).tolist()).clip(extent)
-        scale = (float(reduction),) * 2
-        label = labelled.label(box, scale)
-        kernel = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
-        return Patch(
-            _warp(slide.read(box, scale), linear, centre - box[:2], side, kernel),
-            _warp(label, linear * LABEL_STEP, centre - box[:2], side // LABEL_STEP, cv2.INTER_LINEAR),
-        )
+        cos, sin = math.cos(angle), math.sin(angle)
+        # The margin is whole on both sides and in both grids, so a right angle needs no interpolation.
+        margin = 2 * LABEL_STEP * round(side * (abs(cos) + abs(sin) - 1) / (2 * LABEL_STEP))
+        upright = self._upright(side, margin, random)
+        turn = np.array([[cos, -sin], [sin, cos]]) * (1, random.choice((-1, 1)))
+        return Patch(_turned(upright.pixels, turn, side), _turned(upright.label, turn, side // LABEL_STEP))
 
     def close(self) -> None:
         while self._slides:
             self._slides.popitem()
 
+    def _upright(self, side: int, margin: int, random: np.random.Generator) -> Patch:
+        labelled, is_tumour = self._choices[self._odds.searchsorted(random.random(), "right")]
+        slide = self._slides[labelled.case]
+        size = np.array(slide.require_pixel_size())
+        # Read near the working resolution where the slide is finer, and at its own where it is coarser.
+        reduction = max(1, int(self._mpp / size.max() + 0.05))
+        zoom = np.exp(random.uniform(-0.25, 0.25) + random.uniform(-0.08, 0.08, 2))
+        step = self._mpp / size / reduction * zoom
+        extent = Box(0, 0, slide.width, slide.height).over(reduction)
+        limits = np.array(extent[2:])
+        inset = np.minimum(step * side * 0.4, limits / 2)
+        anchor = random.choice(labelled.anchors[is_tumour]) / reduction
+        centre = np.clip(anchor + random.uniform(-0.3, 0.3, 2) * side * step, inset, limits - inset)
+        reach = step * (side + margin) / 2 + 0.5
+        wanted = Box(*np.concatenate([centre - reach, centre + reach]).round().astype(int).tolist())
+        box, scale = wanted.clip(extent), (float(reduction),) * 2
+        kernel = cv2.INTER_CUBIC if random.random() < 0.7 else cv2.INTER_LINEAR
+        return Patch(
+            _resized(slide.read(box, scale), box, wanted, side + margin, kernel),
+            _resized(
+                labelled.label(box, scale), box, wanted, (side + margin) // LABEL_STEP, cv2.INTER_LINEAR
+            ),
+        )
 
-def _warp(image: Array, linear: Array, centre: Array, side: int, kernel: int) -> Array:
-    shift = centre - 0.5 - linear @ np.full(2, (side - 1) / 2)
+
+def _resized(image: Array, box: Box, wanted: Box, side: int, kernel: int) -> Array:
+    """Apart from the turn, since OpenCV's cubic kernel and mirroring are several times slower in a warp."""
+    left, top, right, bottom = np.abs(np.subtract(wanted, box)).tolist()
+    whole = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REFLECT)
+    return cv2.resize(whole, (side, side), interpolation=kernel)
+
+
+def _turned(image: Array, turn: Array, side: int) -> Array:
+    shift = (len(image) - 1) / 2 - turn @ np.full(2, (side - 1) / 2)
+    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if len(image) > side else cv2.INTER_NEAREST)
     return cv2.warpAffine(
-        image,
-        np.column_stack([linear, shift]),
-        (side, side),
-        flags=kernel | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REFLECT,
+        image, np.column_stack([turn, shift]), (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
