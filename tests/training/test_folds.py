@@ -11,7 +11,7 @@ from napari_waveseg.errors import ManifestError, SettingsError
 from napari_waveseg.measure.reference import Reference
 from napari_waveseg.models.card import Card
 from napari_waveseg.models.recipes import find_recipe
-from napari_waveseg.training.cohort import Cohort
+from napari_waveseg.training.cohort import Cohort, all_slides
 from napari_waveseg.training.folds import cross_validate, deal_folds
 from napari_waveseg.training.lesson import Lesson
 
@@ -57,6 +57,19 @@ def test_each_patient_is_held_out_once_and_tumour_is_spread():
         assert all(names[::2] == names[1::2] and names[-1][0] == "t" for names in held)
         assert sorted(map(len, held)) == [4, 4, 6]
     assert len({folds[0].patients for folds in deals}) > 1
+
+
+def test_the_split_column_decides_who_is_never_held_out_and_who_never_teaches():
+    cohort = cohort_of("t1", "t2", "t3", "t4", "b1")
+    for slide, split in zip(cohort.groups[0], ("train", "validation"), strict=False):
+        slide.case = replace(slide.case, split=split)
+    folds = deal_folds(cohort, 3, 0)
+    assert sorted(name for fold in folds for name in fold.patients) == ["b1", "t3", "t4"]
+    for fold in folds:
+        learning = {slide.case.patient_key for slide in all_slides(fold.cohort.split(set(fold.patients))[0])}
+        assert learning == {"t1", "t3", "t4", "b1"} - fold.patients
+    with pytest.raises(ManifestError, match="two patients with tumour whose `split` is empty"):
+        deal_folds(replace(cohort, groups=[cohort.groups[0][:3]]), 2, 0)
 
 
 def test_too_few_patients_are_refused():

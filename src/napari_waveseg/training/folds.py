@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from napari_waveseg.models.model import SUFFIX, Model, load_model
 from napari_waveseg.training.cohort import Cohort, all_slides
 from napari_waveseg.training.lesson import Lesson, sample_slides, with_fitted_fusions
 from napari_waveseg.training.sampling import LabelledSlide
+from napari_waveseg.training.split import marked_patients
 from napari_waveseg.training.workplace import claim, describe_slides, load_arrays, save_arrays
 from napari_waveseg.wavelet.fusion import Fusion
 
@@ -83,8 +84,8 @@ class CrossValidation:
 def cross_validate(lesson: Lesson, cohort: Cohort, count: int, folder: Path) -> CrossValidation:
     """Trains and scores a model for each fold, and keeps them in `folder`. The same call resumes."""
     folds = deal_folds(cohort, count, lesson.seed)
-    claim(folder, _job(lesson, cohort, count))
-    if unnamed := sum(not slide.case.patient for slide in all_slides(cohort.groups)):
+    claim(folder, _job(lesson, folds))
+    if unnamed := sum(not slide.case.patient for fold in folds for slide in fold.held_out):
         lesson.watcher.say(f"{unnamed} rows name no patient, so they are split by image, which may flatter.")
     samples = []
     for fold in folds:
@@ -101,12 +102,18 @@ def cross_validate(lesson: Lesson, cohort: Cohort, count: int, folder: Path) -> 
 
 
 def deal_folds(cohort: Cohort, count: int, seed: int) -> list[Fold]:
-    """Patients with tumour are dealt out first, so that as many folds as can be hold some."""
-    slides = all_slides(cohort.groups)
+    """Patients with tumour are dealt out first, so that as many folds as can be hold some.
+
+    Every fold learns from those marked `train`; none sees those marked `validation`.
+    """
+    kept, held = marked_patients(cohort.groups)
+    cohort = replace(cohort, groups=cohort.split(held)[0])
+    slides = all_slides(cohort.split(kept)[0])
     everyone = {slide.case.patient_key for slide in slides}
     with_tumour = {slide.case.patient_key for slide in slides if slide.has_tumour}
     if len(with_tumour) < 2:
-        raise ManifestError("Cross-validation needs at least two patients with tumour.")
+        unmarked = " whose `split` is empty" if kept | held else ""
+        raise ManifestError(f"Cross-validation needs at least two patients with tumour{unmarked}.")
     if not 2 <= count <= len(everyone):
         raise SettingsError(f"{len(everyone)} patients can fill 2 to {len(everyone)} folds, but not {count}.")
     random = np.random.default_rng(seed)
@@ -116,10 +123,11 @@ def deal_folds(cohort: Cohort, count: int, seed: int) -> list[Fold]:
     return [Fold(index + 1, cohort, frozenset(map(str, order[index::count]))) for index in range(count)]
 
 
-def _job(lesson: Lesson, cohort: Cohort, count: int) -> str:
+def _job(lesson: Lesson, folds: Sequence[Fold]) -> str:
+    cohort = folds[0].cohort
     return json.dumps(
         {
-            "folds": count,
+            "folds": [describe_slides(fold.held_out) for fold in folds],
             "recipe": lesson.recipe.model_dump(),
             "seed": lesson.seed,
             "start": lesson.start.info.digest if lesson.start else lesson.pretrained,

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_waveseg.annotations.labels import listed
 from napari_waveseg.errors import ManifestError
+from napari_waveseg.training.cohort import all_slides
 from napari_waveseg.training.comparison.budget import Budget
 from napari_waveseg.training.folds import Fold
 from napari_waveseg.training.sampling import LabelledSlide
@@ -43,7 +44,7 @@ class Plan(BaseModel):
 
     @classmethod
     def make(cls, budget: Budget, folds: Sequence[Fold], test: Sequence[LabelledSlide]) -> "Plan":
-        training = [slide for fold in folds for slide in fold.held_out]
+        training = all_slides(folds[0].cohort.groups)
         _check_sides(training, test)
         return cls(
             budget=budget,
