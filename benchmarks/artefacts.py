@@ -1,6 +1,6 @@
 """Draws artefacts on a manifest's labelled images, and prints what a model then makes of them.
 
-python benchmarks/artefacts.py MANIFEST [--model MODEL] [--style fitted] [--no-screen]
+python -m benchmarks.artefacts MANIFEST [--model MODEL] [--style fitted] [--no-screen]
 """
 
 import argparse
@@ -12,8 +12,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from artefact_styles import PlainArtist
 
+from benchmarks.artefact_styles import PlainArtist
 from napari_waveseg.annotations.raster import rasterise
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.cohort.manifest import Case, read_manifest

@@ -1,6 +1,6 @@
 """How a model's pooled Dice changes with the stain, the JPEG quality and a wrong pixel size.
 
-Usage: python benchmarks/robustness.py MANIFEST [MODEL]     (small images, of validation patients)
+Usage: python -m benchmarks.robustness MANIFEST [MODEL]     (small images, of validation patients)
 """
 
 import sys

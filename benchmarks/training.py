@@ -1,6 +1,6 @@
-"""Training on a cohort of average-sized synthetic slides, against the same networks fed from memory.
+"""Training on a cohort of average-sized synthetic slides, against the same steps fed from memory.
 
-Usage: python benchmarks/training.py FOLDER [STEPS]     (the slides are made in FOLDER once)
+Usage: python -m benchmarks.training FOLDER [STEPS]     (the slides are made in FOLDER once)
 """
 
 import sys
@@ -9,8 +9,9 @@ from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 
-import psutil
+import numpy as np
 
+from benchmarks.figures import emit
 from napari_waveseg.annotations.formats import write_annotations
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.models.networks import Ensemble, best_device
@@ -35,24 +36,35 @@ def make_cohort(folder):
     return Cohort.read([folder])
 
 
-def rate(trainer, batches, steps):
-    start = time.perf_counter()
+def seconds(trainer, batches, steps):
+    """By the clock, and of processor time."""
+    start = np.array([time.perf_counter(), time.process_time()])
     for batch in islice(batches, steps):
         trainer.learn(batch)
-    return steps / (time.perf_counter() - start)
+    return np.array([time.perf_counter(), time.process_time()]) - start
 
 
 def main(folder, steps=30):
-    recipe, steps = RECIPES["wavelet"], int(steps)
-    batches = Batches(Sampler(make_cohort(Path(folder)).groups, [1], recipe.mpp), recipe, seed=0)
+    recipe = RECIPES["wavelet"]
+    # Whole rounds of patch sizes and members' turns, alternately, so that both sides do the same work.
+    sizes = len(recipe.schedule.patches)
+    length = sizes * len(recipe.schedule.turns)
+    rounds = max(1, int(steps) // length)
     trainer = Trainer(Ensemble(recipe), best_device(), None, "", Limits())
-    in_memory = cycle([batches[step] for step in range(3)])
-    rate(trainer, in_memory, 6)
-    with closing(trainer.feed(batches)) as lazily:
-        for _ in range(3):
-            fed, sampled = rate(trainer, in_memory, steps), rate(trainer, lazily, steps)
-            memory = psutil.Process().memory_info().rss / 1e9
-            print(f"Slides {sampled:.2f} steps/s, memory {fed:.2f}: {sampled / fed:.0%}. RSS {memory:.2f} GB")
+    with closing(Sampler(make_cohort(Path(folder)).groups, [1], recipe.mpp)) as sampler:
+        batches = Batches(sampler, recipe, seed=0)
+        in_memory = cycle([batches[step] for step in range(sizes)])
+        seconds(trainer, in_memory, 2 * sizes)
+        fed = sampled = np.zeros(2)
+        with closing(trainer.feed(batches)) as lazily:
+            seconds(trainer, lazily, sizes)
+            for _ in range(rounds):
+                sampled = sampled + seconds(trainer, lazily, length)
+                fed = fed + seconds(trainer, in_memory, length)
+    by_clock, by_processor = fed / sampled
+    note = f"{by_clock:.0%} of the rate from memory; {by_processor:.0%} in processor time"
+    emit("Training from slides", rounds * length / sampled[0], "steps/s", note)
+    emit("Training from memory", rounds * length / fed[0], "steps/s")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def test_tissue_that_nobody_reviewed_is_no_label(half_reviewed):
 def test_fine_tuning_gains_on_held_out_tissue_and_keeps_the_old_model(half_reviewed, tmp_path, capsys):
     old, new = tmp_path / "old.wavemodel", tmp_path / "new.wavemodel"
     untrained_model().save(old)
-    kept = old.read_bytes(), (half_reviewed / "edits.sqlite").read_bytes()
+    kept = old.read_bytes(), (half_reviewed / "edits.log").read_bytes()
     arguments = ["train", str(half_reviewed), "--from", str(old), "--steps", "60"]
     assert main([*arguments, "-o", str(old), "--overwrite"]) == 1
     assert main([*arguments, "-o", str(new)]) == 0
@@ -32,4 +32,4 @@ def test_fine_tuning_gains_on_held_out_tissue_and_keeps_the_old_model(half_revie
     before, after = card.scores.values()
     assert after > 0.85 > before and f"{before:.3f} before, {after:.3f} after" in capsys.readouterr().out
     assert (card.name, card.terms) == ("new", "Toy terms.") and "slide.waveseg" not in card.data
-    assert (old.read_bytes(), (half_reviewed / "edits.sqlite").read_bytes()) == kept
+    assert (old.read_bytes(), (half_reviewed / "edits.log").read_bytes()) == kept

@@ -13,16 +13,20 @@ from napari_waveseg.cohort.manifest import Case
 from napari_waveseg.errors import SettingsError
 from napari_waveseg.measure.reference import Reference
 from napari_waveseg.models.card import Card
+from napari_waveseg.models.networks import Ensemble
 from napari_waveseg.models.recipes import RECIPES, find_recipe
 from napari_waveseg.training.batches import Batches
 from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.lesson import Lesson
 from napari_waveseg.training.loop import Limits, Watcher
 from napari_waveseg.training.losses import named_loss
+from napari_waveseg.training.optimisers import orthogonalised
 from napari_waveseg.training.sampling import LabelledSlide, Sampler
 from napari_waveseg.training.split import validation_patients
 
-TINY = find_recipe("wavelet", encoder="tu-test_resnet", steps=6, patches=((128, 2),), screen=False)
+TINY = find_recipe(
+    "wavelet", encoder="tu-test_resnet", steps=6, patches=((128, 2),), screen=False, optimiser="muon"
+)
 
 
 def test_losses_worked_by_hand():
@@ -48,6 +52,33 @@ def test_patches_are_balanced_and_match_their_labels(tmp_path, mpp):
     assert (dark == labels[..., 0]).mean() > 0.995
     assert 0.35 < labels[..., 0].mean() < 0.6  # though tumour is a twelfth of the slide
     assert 0.8 < labels[..., 1].mean() < 1
+
+
+@pytest.mark.parametrize("shape", [(16, 200), (64, 24)])
+def test_an_orthogonalised_update_keeps_its_directions_and_evens_their_sizes(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * torch.logspace(-1, 0, shape[1])
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    sizes = left.T @ orthogonalised(matrix).float() @ right.T
+    assert torch.allclose(sizes, 0.93 * torch.eye(min(shape)), atol=0.3)
+
+
+@pytest.mark.parametrize(
+    "change", [{"turns": ((4,),)}, {"scale": 1e-300}, {"patches": ()}, {"tile": 2048, "stride": 16}]
+)
+def test_a_recipe_that_cannot_work_is_refused(change):
+    with pytest.raises(SettingsError):
+        find_recipe("wavelet", **change)
+
+
+def test_the_download_is_announced_once_however_many_trainings_follow(manifest, monkeypatch):
+    monkeypatch.setattr(
+        "napari_waveseg.training.lesson.Ensemble", lambda recipe, pretrained: Ensemble(recipe)
+    )
+    said, (learning, held) = [], Cohort.read([manifest]).split({"p0"})
+    lesson = Lesson(TINY.changed(steps=1), Card(name="tiny"), watcher=Watcher(said.append))
+    for seed in range(2):
+        replace(lesson, seed=seed).teach(learning, [1], held)
+    assert len(said) == 1 and "Hugging Face" in said[0]
 
 
 def test_no_patient_is_on_both_sides(manifest):
@@ -87,7 +118,7 @@ def test_training_stops_early_when_validation_stalls(manifest):
     for slide in held[0]:
         slide.label = lambda box, scale: np.full((*box.shape, 2), (0, 255), np.uint8)
     lesson = Lesson(TINY.changed(steps=40), Card(name="tiny"), pretrained=False, limits=Limits(patience=2))
-    assert len(lesson.teach(learning, [1], held)[1]) < 10
+    assert len(lesson.teach(learning, [1], held)[1]) < 6
 
 
 def test_worker_processes_make_the_same_batches(manifest):

@@ -1,14 +1,13 @@
 """What a model is made of, and how it is trained."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from napari_waveseg.wavelet.haar import BANDS
 
-CELL = 8
-"""Working pixels to one map cell, usually: a Haar step of 2, then a decoder that stops at 1/4."""
 COMPACT_ENCODER = "tu-mobilenetv4_conv_small"
+_MOST_STRIDES = 16  # in a tile or its halo; the work grows with the square
 
 
 class _Frozen(BaseModel):
@@ -21,9 +20,9 @@ class Member(_Frozen):
     name: str = Field(pattern=r"^\w{1,16}$")
     input: Literal["LL", "LH", "HL", "HH", "RGB"]
     network: Literal["compact-unet++", "unet++", "dense-fcn", "patch-classifier"] = "compact-unet++"
-    encoder: str = Field(COMPACT_ENCODER, pattern=r"^[\w.-]+$")
-    offset: float = 0
-    scale: float = Field(1, gt=0)
+    encoder: str = Field(COMPACT_ENCODER, pattern=r"^[\w.-]{1,100}$")
+    offset: float = Field(0, ge=-1e4, le=1e4)
+    scale: float = Field(1, ge=1e-3, le=1e4)
     """With `offset`, brings the input near unit size. Constants, so that a crop and a slide look alike."""
     shrink: int = Field(1, ge=1, le=8)
     """The input is averaged down by this much first."""
@@ -40,15 +39,21 @@ def band_members(**settings: object) -> tuple[Member, ...]:
     )
 
 
+_Side = Annotated[int, Field(ge=32, le=4096, multiple_of=16)]
+_BatchSize = Annotated[int, Field(ge=1, le=1024)]
+
+
 class Schedule(_Frozen):
     model_config = ConfigDict(extra="ignore")  # a model file only records it, so it may change freely
 
     steps: int = Field(12000, ge=1)
-    patches: tuple[tuple[int, int], ...] = ((448, 12), (448, 12), (704, 6))
+    patches: tuple[tuple[_Side, _BatchSize], ...] = Field(((448, 12), (448, 12), (704, 6)), min_length=1)
     """The (side, batch size) of successive steps. Large patches keep a network from relying on borders."""
     turns: tuple[tuple[int, ...], ...] = ()
     """Which members learn on successive steps; by default all do on each."""
-    learning_rate: float = 2e-3
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    optimiser: Literal["adamw", "muon"] = "adamw"
+    """A patch classifier always learns by SGD."""
     augmentation: Literal["many labs", "colour noise"] = "many labs"
     """Both flip, turn and scale. The first also restains, rescans and pastes tissues together."""
 
@@ -56,7 +61,7 @@ class Schedule(_Frozen):
 class Recipe(_Frozen):
     """Lengths are in working pixels. All members share one window and one grid of cells."""
 
-    name: str
+    name: str = Field(max_length=100)
     mpp: float = Field(0.5, ge=0.05, le=20)
     """The working resolution, to which slides are resampled."""
     networks: tuple[Member, ...] = Field(band_members(), min_length=1, max_length=4)
@@ -65,7 +70,7 @@ class Recipe(_Frozen):
     cell: Literal[2, 4, 8, 16] = 8
     stride: int = Field(64, ge=16, le=512)
     """Windows start and end on its multiples, so that every network sees the same phase."""
-    window: int = Field(2048, ge=64, le=4096)
+    window: int = Field(2560, ge=64, le=4096)
     """The largest core of a window."""
     halo: int = Field(128, ge=0, le=1024)
     """Context read around a window and cropped from its result."""
@@ -73,7 +78,7 @@ class Recipe(_Frozen):
     """If not 0, the networks see tiles of this side, one at every stride, and overlaps are averaged."""
     literal: bool = False
     """Whether `evaluate` scores the paper's WWE to the letter: per pixel, in an Otsu mask."""
-    screen: bool = Field(False, repr=False)  # a training's checkpoints are keyed by the repr
+    screen: bool = False
     """Whether tissue under or beside an artefact is left out as unreadable."""
     schedule: Schedule = Schedule()
 
@@ -109,16 +114,16 @@ class Recipe(_Frozen):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        views = [(member.input, member.offset, member.scale) for member in self.networks]
         inputs = tuple(member.input for member in self.networks)
-        if (
-            inputs != BANDS
-            and len(
-                {(m.input, m.offset, m.scale) for m in self.networks}
-                | {("RGB", self.networks[0].offset, self.networks[0].scale)}
-            )
-            > 1
-        ):
+        if inputs != BANDS and (inputs[0] != "RGB" or len(set(views)) > 1):
             raise ValueError("members take either the four bands in order, or all the same RGB")
         if self.halo % self.stride or self.tile % self.stride or self.stride % self.cell:
             raise ValueError("the halo and the tile must be multiples of the stride, and that of the cell")
+        if self.tile and max(self.tile, self.halo) > _MOST_STRIDES * self.stride:
+            raise ValueError(f"a tile and its halo may each span at most {_MOST_STRIDES} strides")
+        if len(set(self.members)) < len(self.members):
+            raise ValueError("each member needs a name of its own")
+        if not all(0 <= index < len(self.members) for turn in self.schedule.turns for index in turn):
+            raise ValueError("a turn names a member that is not there")
         return self

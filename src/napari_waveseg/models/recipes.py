@@ -69,7 +69,8 @@ def adapted(recipe: Recipe, **changes: object) -> Recipe:
         changed = recipe.changed(**{field: value for field, value in changes.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise SettingsError(f"{problem['loc'][-1]}: {problem['msg']}.") from error
+        field = next((part for part in reversed(problem["loc"]) if isinstance(part, str)), "recipe")
+        raise SettingsError(f"{field}: {problem['msg']}.") from error
     members = (
         new.model_copy(update={"loss": "ce"}) if new.network == "patch-classifier" else new
         for new in changed.networks

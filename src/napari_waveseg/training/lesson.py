@@ -82,7 +82,7 @@ class Lesson:
             return load_network(self.start, self.recipe)
         if not self.pretrained or resuming:
             return Ensemble(self.recipe)
-        self.watcher.say(
+        self.watcher.say_once(
             "Fetching the encoder's ImageNet weights from Hugging Face, unless cached. No slide data is sent."
         )
         try:
@@ -102,7 +102,7 @@ class Lesson:
 
 def sample_slides(slides: Sequence[LabelledSlide], model: Model, device: str = "auto") -> Samples:
     """The model's maps against the slides' labels, where they have any."""
-    found = segment_cases([slide.case for slide in slides], model, device)
+    found = segment_cases([replace(slide.case, annotation="none") for slide in slides], model, device)
     return pooled(
         [
             samples_of(replace(one, reference=slide.reference), model)

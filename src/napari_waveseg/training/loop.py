@@ -17,8 +17,9 @@ from napari_waveseg.files import replacing
 from napari_waveseg.models.networks import Ensemble
 from napari_waveseg.models.runtimes import cores
 from napari_waveseg.training.batches import Batch, Batches
-from napari_waveseg.training.objectives import make_optimiser, member_loss
-from napari_waveseg.training.precision import has_bfloat16, keep_depthwise_in_float32
+from napari_waveseg.training.objectives import member_loss
+from napari_waveseg.training.optimisers import Optimisers
+from napari_waveseg.training.precision import keep_depthwise_in_float32, mixed_precision
 
 _CHECKPOINT_SECONDS = 60
 _CHECKS = 20
@@ -49,6 +50,13 @@ class Watcher:
     say: Callable[[str], None] = lambda text: None
     on_step: Callable[[float], None] = lambda share: None
     on_check: Callable[[Check], None] = lambda check: None
+    _said: set[str] = field(default_factory=set, init=False)
+
+    def say_once(self, text: str) -> None:
+        """However many trainings it watches."""
+        if text not in self._said:
+            self._said.add(text)
+            self.say(text)
 
 
 @dataclass
@@ -69,7 +77,7 @@ class Trainer:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._schedule, self._limits = network.recipe.schedule, limits
         self._device, self._checkpoint, self._job = device, checkpoint, job
-        self._optimisers = [make_optimiser(member) for member in network.members]
+        self._optimisers = [Optimisers(member, self._schedule.optimiser) for member in network.members]
         self._state = _State()
         if device == "cpu":
             keep_depthwise_in_float32(network)
@@ -95,7 +103,6 @@ class Trainer:
             while self.share < 1 and not self._out_of_patience():
                 started = time.monotonic()
                 state.losses += self.learn(next(coming))
-                state.step += 1
                 if self.share * _CHECKS >= len(state.checks) + 1:
                     watcher.on_check(self._check(validation))
                 state.seconds += time.monotonic() - started
@@ -113,7 +120,7 @@ class Trainer:
         return batches.ahead(self.step, 0 if self._device == "cpu" else min(cores() - 1, 12))
 
     def learn(self, batch: Batch) -> list[float]:
-        """Updates the members whose turn it is, and returns their losses."""
+        """One step: updates the members whose turn it is, and returns their losses."""
         inputs, labels = self._on_device(batch)
         share = self.share + 0.5 / self._schedule.steps
         rate = self._schedule.learning_rate * min(1.0, share / 0.03) * math.cos(share * math.pi / 2) ** 2
@@ -122,17 +129,13 @@ class Trainer:
         losses = []
         for index in turns[self.step % len(turns)]:
             if (loss := self._loss(index, inputs, labels)) is not None:
-                optimiser = self._optimisers[index]
-                loss.backward()
-                nn.utils.clip_grad_norm_(self.network.members[index].parameters(), 2.0, foreach=True)
-                optimiser.param_groups[0]["lr"] = rate * optimiser.param_groups[0]["rate"]
-                optimiser.step()
-                optimiser.zero_grad()
+                self._optimisers[index].step(loss, rate)
                 losses.append(loss.item())
+        self._state.step += 1
         return losses
 
     def _loss(self, index: int, inputs: Tensor, labels: Tensor) -> Tensor | None:
-        with torch.autocast(self._device, torch.bfloat16, enabled=has_bfloat16(self._device)):
+        with mixed_precision(self._device):
             return member_loss(self.network, index, inputs, labels)
 
     @torch.no_grad()
@@ -155,9 +158,8 @@ class Trainer:
 
     def _out_of_patience(self) -> bool:
         dice = [check.validation_dice for check in self.checks]
-        return bool(self._limits.patience and dice) and dice[::-1].index(max(dice)) >= (
-            self._limits.patience or 0
-        )
+        since_best = len(dice) - 1 - dice.index(max(dice)) if dice else 0  # a tie is no gain
+        return since_best >= (self._limits.patience or math.inf)
 
     @torch.no_grad()
     def _settle(self, batches: Batches) -> None:
@@ -174,13 +176,13 @@ class Trainer:
 
     def _on_device(self, batch: Batch) -> tuple[Tensor, Tensor]:
         inputs, labels = (torch.as_tensor(array).to(self._device) for array in batch)
-        return inputs if self.network.recipe.takes_bands else inputs.contiguous(
-            memory_format=torch.channels_last
-        ), labels
+        if not self.network.recipe.takes_bands:
+            inputs = inputs.contiguous(memory_format=torch.channels_last)
+        return inputs, labels
 
     def _save(self) -> None:
         if self._checkpoint:
-            optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
+            optimisers = [optimiser.state() for optimiser in self._optimisers]
             content = {
                 "network": self.network.state_dict(),
                 "optimisers": optimisers,
@@ -190,13 +192,18 @@ class Trainer:
                 torch.save({**content, "job": self._job}, scratch)
 
     def _resume(self, checkpoint: Path) -> None:
-        stored = torch.load(checkpoint, map_location=self._device, weights_only=True)
-        if stored["job"] != self._job:
+        try:
+            # With `weights_only`, loading runs none of the file's content.
+            stored = torch.load(checkpoint, map_location=self._device, weights_only=True)
+            job = stored["job"]
+        except Exception as error:  # a damaged archive or pickle can raise almost anything
+            raise SettingsError(f"{checkpoint} is damaged or is not a checkpoint: delete it.") from error
+        if job != self._job:
             raise SettingsError(
                 f"{checkpoint} is from a run with other data or settings: delete it, or choose "
                 "another output."
             )
         self.network.load_state_dict(stored["network"])
         for optimiser, state in zip(self._optimisers, stored["optimisers"], strict=True):
-            optimiser.load_state_dict(state)
+            optimiser.restore(state)
         self._state = _State(**stored["state"])

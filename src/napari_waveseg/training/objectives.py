@@ -1,7 +1,7 @@
-"""What each kind of member learns from a batch, and with which optimiser."""
+"""What each kind of member learns from a batch."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
 from napari_waveseg.models.lung_networks import PatchClassifier
@@ -10,19 +10,6 @@ from napari_waveseg.training.losses import named_loss
 
 _CANCER_ABOVE, _BENIGN_BELOW = 0.5, 0.1
 _PATCHES_PER_CLASS = 32
-_SGD_RATE = 5  # times the schedule's, which suits Adam
-
-
-def make_optimiser(member: nn.Module) -> torch.optim.Optimizer:
-    """Each group's `rate` multiplies the schedule's learning rate."""
-    if isinstance(member, PatchClassifier):
-        return torch.optim.SGD(
-            [{"params": member.parameters(), "rate": _SGD_RATE}],
-            momentum=0.9,
-            weight_decay=1e-4,
-            foreach=True,
-        )
-    return torch.optim.AdamW([{"params": member.parameters(), "rate": 1}], weight_decay=0.05, fused=True)
 
 
 def member_loss(network: Ensemble, index: int, inputs: Tensor, labels: Tensor) -> Tensor | None:

@@ -6,7 +6,11 @@ import torch
 from torch import Tensor, nn
 
 
-def has_bfloat16(device: str) -> bool:
+def mixed_precision(device: str) -> torch.autocast:
+    return torch.autocast(device, torch.bfloat16, enabled=_has_bfloat16(device))
+
+
+def _has_bfloat16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()

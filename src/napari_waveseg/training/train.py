@@ -31,10 +31,11 @@ def checkpoint_of(out: Path) -> Path:
 
 
 def save(model: Model, checks: Sequence[Check], out: Path, overwrite: bool) -> None:
+    """The model comes last, so that a run stopped before it is resumed and one stopped after it is whole."""
+    write_curves(checks, out, overwrite)
     with output(out, overwrite=overwrite) as scratch:
         model.save(scratch)
     checkpoint_of(out).unlink()
-    write_curves(checks, out, overwrite)
 
 
 def fitted_and_scored(model: Model, names: Sequence[str], validation: Groups, device: str) -> Model:
