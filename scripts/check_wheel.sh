@@ -4,8 +4,8 @@
 set -euo pipefail
 python="$1" resolution="$2" binding="$3"
 shift 3
-uv="${UV:-uv}"
 root="$(cd "$(dirname "$0")/.." && pwd)"
+uv="${UV:-$root/.venv/bin/uv}"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

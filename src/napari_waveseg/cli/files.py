@@ -58,4 +58,5 @@ def convert(
     from napari_waveseg.exports.convert import convert_annotations
 
     annotations = convert_annotations(source, out, slide, format, overwrite)
-    print(f"Wrote {len(annotations.regions)} regions to {out}. {describe_skipped(annotations)}".strip())
+    count = len(annotations.regions)
+    print(f"Wrote {count:,} region{'s' * (count != 1)} to {out}. {describe_skipped(annotations)}".strip())
