@@ -1,5 +1,7 @@
 """Errors whose message is one plain sentence, fit to show to a user."""
 
+_LONGEST_END = 400
+
 
 class WavesegError(Exception):
     """Bad input or a refused request; the message names the file and the cause."""
@@ -49,6 +51,10 @@ class ManifestError(WavesegError):
     """A manifest cannot be read."""
 
 
+class ClusterError(WavesegError):
+    """A cluster cannot be reached or used."""
+
+
 class ExportError(WavesegError):
     """A file cannot be written."""
 
@@ -59,6 +65,10 @@ def explain(error: BaseException) -> str:
         text = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     elif isinstance(error, WavesegError):
         text = str(error)
+    elif isinstance(error, MemoryError):
+        text = "There is not enough memory."
     else:
         text = f"Unexpected {type(error).__name__}: {error}"
-    return " ".join(text.split())
+    # A damaged file can put anything in a message, even what steers a terminal.
+    line = "".join(letter if letter.isprintable() else "?" for letter in " ".join(text.split()))
+    return line if len(line) <= 2 * _LONGEST_END else f"{line[:_LONGEST_END]}…{line[-_LONGEST_END:]}"

@@ -1,12 +1,15 @@
 import csv
 import json
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from toys import darkness_model, disc, paint, write_slide
 
+from napari_waveseg.cohort import batch as batch_module
 from napari_waveseg.cohort import summary as summary_module
-from napari_waveseg.cohort.batch import Batch, cases_in
+from napari_waveseg.cohort.batch import Batch, cases_in, segment_many
 from napari_waveseg.errors import ExportError, SlideError
 
 
@@ -86,6 +89,32 @@ def test_an_interrupted_batch_still_sums_up_what_it_did(batch, tmp_path):
     outcomes.close()
 
     assert [row["slide"] for row in summary(batch)] == ["a.tif"]
+
+
+def test_batches_that_share_a_folder_keep_each_others_rows(batch, tmp_path):
+    slides = [new_slide(tmp_path / f"{spots}.tif", spots) for spots in (1, 2, 3)]
+    first = batch.run(cases_in(slides[:2]))
+    next(first)
+    run(batch, slides[2])
+    list(first)
+
+    assert [row["slide"] for row in summary(batch)] == ["3.tif", "1.tif", "2.tif"]
+
+
+@pytest.mark.parametrize(
+    ("message", "remark"),
+    [
+        ("/data/Ann Lee/a.waveseg is in the way of a.tif.", "a.waveseg is in the way of a.tif."),
+        ("a.tif: /x/Ann (2)/b is not '/y/Ann/c'.", "a.tif: b is not 'c'."),
+        (r"C:\Ann Lee\a.tif, \\host\Ann\b: 2 µm", "a.tif, b: 2 µm"),
+        ("a.tif has 3 µm/px and/or tcp://host:1", "a.tif has 3 µm/px and/or tcp://host:1"),
+        (f"{Path('Ann Lee/a.tif')} is empty.", "a.tif is empty."),
+    ],
+)
+def test_a_failures_row_names_no_folder(monkeypatch, message, remark):
+    monkeypatch.setattr(batch_module, "segment", Mock(side_effect=SlideError(message)))
+    (outcome,) = segment_many("Ann Lee/a.tif", darkness_model(), device="cpu")
+    assert (outcome.message, outcome.row["remark"]) == (message, remark)
 
 
 def test_a_slide_listed_twice_counts_once(batch, tmp_path):

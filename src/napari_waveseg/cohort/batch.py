@@ -1,6 +1,7 @@
 """Segmenting many slides into one folder of results."""
 
 import os
+import re
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from distributed import Client
 
 DEFAULT_RESULTS = Path("waveseg-results")
+# From a root to the last separator before the next root, since a folder's name may hold spaces.
+_ROOT = r"(?:/|\\|[A-Za-z]:[/\\])"
+_FOLDERS = re.compile(rf"(?<![^\s'\"(]){_ROOT}(?:(?![\s'\"(]{_ROOT}).)*[/\\]")
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ class Batch:
         ):
             for place, result in ended:
                 slide = cases[place].slide
-                outcome = placed._failure(slide, result) if isinstance(result, SlideError) else result
+                outcome = _failure(slide, result) if isinstance(result, SlideError) else result
                 yield replace(outcome, slide=slide, place=place, row=summary.add(place, outcome.row))
 
     def _process(self, case: Case, station: Station) -> Outcome:
@@ -133,11 +137,6 @@ class Batch:
             row = summary_row(analysis) | self._export(analysis)
             message = f"{analysis.name}: {analysis.summary()}"
             return Outcome(case.slide, row, message, not maps.damaged, analysis.folder)
-
-    def _failure(self, slide: Path, error: SlideError) -> Outcome:
-        message = str(error) if slide.name in str(error) else f"{slide.name}: {error}"
-        remark = _without_folders(message, slide, self.results)
-        return Outcome(slide, {"slide": slide.name, "status": "failed", "remark": remark}, message, False)
 
     def _is_taken(self, stem: str) -> bool:
         """Whether some slide has the plain name for its files."""
@@ -166,13 +165,8 @@ class Batch:
         return export(analysis, path, overwrite=self.overwrite)
 
 
-def _without_folders(message: str, *paths: Path) -> str:
-    """Folder names can name a patient, and the summary is passed around."""
-    for folder in sorted(
-        {str(form.parent) for path in paths for form in (path, path.absolute(), path.resolve())},
-        key=len,
-        reverse=True,
-    ):
-        if Path(folder).name:
-            message = message.replace(folder + os.sep, "")
-    return message
+def _failure(slide: Path, error: SlideError) -> Outcome:
+    message = str(error) if slide.name in str(error) else f"{slide.name}: {error}"
+    # Folder names can name a patient, and the summary is passed around.
+    remark = _FOLDERS.sub("", message).replace(f"{slide.parent}{os.sep}", "")
+    return Outcome(slide, {"slide": slide.name, "status": "failed", "remark": remark}, message, False)

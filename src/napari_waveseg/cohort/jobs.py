@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from napari_waveseg.cohort.case import Case
-from napari_waveseg.errors import ModelError, SlideError, WavesegError, explain
+from napari_waveseg.errors import ClusterError, ModelError, SlideError, explain
 from napari_waveseg.inference.control import Control
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.models.model import Model
@@ -22,10 +22,6 @@ Show = Callable[[str, float], None]
 """Takes what is going on, and the share of the whole that is done."""
 Claims = Callable[[Case], set[Hashable]]
 """Slides that claim the same thing take turns, in the order given."""
-
-
-class ClusterError(WavesegError):
-    """A cluster cannot be reached or used."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +72,12 @@ class Job(Generic[T]):
     def all(self, cases: Sequence[Case], client: "Client | None", done: Callable[[], None]) -> list[T]:
         """Every result, in order; the first fault is raised."""
         results = {}
-        for place, result in self.each(cases, client):
-            if isinstance(result, SlideError):
-                raise result
-            results[place] = result
-            done()
+        with closing(self.each(cases, client)) as ended:
+            for place, result in ended:
+                if isinstance(result, SlideError):
+                    raise result
+                results[place] = result
+                done()
         return [results[place] for place in range(len(cases))]
 
     def _here(self, cases: Sequence[Case], show: Show) -> Iterator[tuple[int, T | SlideError]]:

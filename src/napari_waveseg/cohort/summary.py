@@ -9,6 +9,7 @@ from typing import Any
 from napari_waveseg.errors import ExportError
 from napari_waveseg.exports.guard import check_replaceable, output, written_for
 from napari_waveseg.exports.spreadsheet import read_csv, write_csv
+from napari_waveseg.files import locked
 
 Row = dict[str, Any]
 INDEX = "index.html"
@@ -22,7 +23,7 @@ _PAUSE_PER_SECOND_WRITING = 50
 
 
 class SummaryFile:
-    """This run's rows in the order given, after those of earlier runs' other slides.
+    """This run's rows in the order given, after those of other runs' slides.
 
     It is saved as the run goes, so a killed run leaves it, but so seldom that any size costs 2% of the time.
     """
@@ -32,8 +33,6 @@ class SummaryFile:
         self._overwrite, self._with_index = overwrite, with_index
         for path in (self._path, self._index) if with_index else (self._path,):
             check_replaceable(path, overwrite=overwrite)
-        ours = self._path.exists() and written_for(self._path) is not None
-        self._earlier = list(map(_compact, read_csv(self._path))) if ours else []
         self._rows: dict[int, Row] = {}
         self._due = time.monotonic()
 
@@ -41,8 +40,8 @@ class SummaryFile:
         """Returns the row as it is kept, which takes less memory."""
         self._rows[place] = _compact(row)
         if (start := time.monotonic()) >= self._due:
-            with suppress(ExportError):  # it may be open in a spreadsheet; `close` tries again
-                self._save(self._all_rows())
+            with suppress(ExportError, OSError):  # it may be open in a spreadsheet; `close` tries again
+                self._save()
             end = time.monotonic()
             self._due = end + max(_SHORTEST_PAUSE_S, (end - start) * _PAUSE_PER_SECOND_WRITING)
         return self._rows[place]
@@ -50,24 +49,29 @@ class SummaryFile:
     def close(self) -> None:
         if not self._rows:
             return
-        self._save(rows := self._all_rows())
+        rows = self._save()
         # An earlier index of ours is kept in step, or it would contradict the summary.
         if self._with_index or (self._index.exists() and written_for(self._index) == ""):
             from napari_waveseg.exports.index import write_index  # slow to import
 
             write_index(self._index, rows, self._overwrite)
 
-    def _save(self, rows: list[Row]) -> None:
-        with output(self._path, overwrite=self._overwrite) as scratch:
+    def _save(self) -> list[Row]:
+        """Reads the file anew, since other runs may share the folder."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(self._path.parent), output(self._path, overwrite=self._overwrite) as scratch:
+            ours = self._path.exists() and written_for(self._path) is not None
+            rows = self._after(read_csv(self._path) if ours else [])
             write_csv(scratch, rows, _COLUMNS)
+        return rows
 
-    def _all_rows(self) -> list[Row]:
+    def _after(self, earlier: list[Row]) -> list[Row]:
         """One row for each file of outlines, so that a slide listed twice does not count twice."""
         rows = {row.get("outlines", place): row for place, row in sorted(self._rows.items())}
         names = {row["slide"] for row in rows.values()}
         kept = (
             row
-            for row in self._earlier
+            for row in earlier
             if (row["outlines"] not in rows if row.get("outlines") else row["slide"] not in names)
         )
         return [*kept, *rows.values()]

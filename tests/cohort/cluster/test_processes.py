@@ -64,7 +64,7 @@ def test_a_cohort_gives_a_serial_runs_files_and_a_second_run_does_no_work(client
     assert [outcome.slide for outcome in outcomes] == list(map(Path, slides))
     assert (len(events("runtime")), len(events("window"))) == (2, 10)
     assert results(Path("out")) == results(Path("serial"))
-    assert not client.list_datasets() and not list(Path("out").glob(".*"))
+    assert not client.list_datasets() and not list(Path("out").glob(".run-*"))
 
 
 def test_one_slide_runs_on_both_workers_and_one_of_them_writes(client, slide):

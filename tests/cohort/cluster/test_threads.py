@@ -11,10 +11,10 @@ import napari_waveseg
 from napari_waveseg.cohort import jobs
 from napari_waveseg.cohort.batch import segment_many
 from napari_waveseg.cohort.case import Case
-from napari_waveseg.cohort.cluster import residence, spread, task
+from napari_waveseg.cohort.cluster import dispatch, residence, spread, task
 from napari_waveseg.cohort.evaluate import evaluate
 from napari_waveseg.cohort.tune import sample_patients
-from napari_waveseg.errors import ModelError, SlideError
+from napari_waveseg.errors import ClusterError, ModelError, SlideError
 from napari_waveseg.home import home
 
 
@@ -34,6 +34,7 @@ def client():
 @pytest.fixture
 def hide(monkeypatch):
     def from_workers(hidden):
+        monkeypatch.setattr(dispatch, "visible", Path.exists)
         monkeypatch.setattr(residence, "visible", lambda path: not path.is_relative_to(hidden.absolute()))
 
     return from_workers
@@ -53,14 +54,14 @@ def test_a_worker_that_cannot_see_a_slide_says_so(client, slide, hide):
 )
 def test_a_worker_that_cannot_see_a_folder_writes_nothing(client, slide, hide, folder, advice):
     hide(folder())
-    with pytest.raises(jobs.ClusterError, match=f"cannot see .*{advice}"):
+    with pytest.raises(ClusterError, match=f"cannot see .*{advice}"):
         segment_many(slide("a.tif"), "toy", out="out", client=client)
     assert not list(Path("out").iterdir())
 
 
 def test_a_worker_of_another_version_that_joins_late_is_refused(client, slide, monkeypatch):
     monkeypatch.setattr(napari_waveseg, "__version__", "0.0.1")
-    with pytest.raises(jobs.ClusterError, match=r"has napari-waveseg 0\.0\.1"):
+    with pytest.raises(ClusterError, match=r"has napari-waveseg 0\.0\.1"):
         segment_many(slide("a.tif"), "toy", client=client)
 
 

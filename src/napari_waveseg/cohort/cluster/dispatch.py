@@ -22,8 +22,8 @@ from napari_waveseg.cohort.cluster.residence import Ticket, dismiss, visible
 from napari_waveseg.cohort.cluster.task import Terms, run_slide
 from napari_waveseg.cohort.cluster.turns import Turns
 from napari_waveseg.cohort.cluster.versions import check_versions
-from napari_waveseg.cohort.jobs import Claims, ClusterError, Job, Show, Station, T
-from napari_waveseg.errors import SlideError
+from napari_waveseg.cohort.jobs import Claims, Job, Show, Station, T
+from napari_waveseg.errors import ClusterError, SlideError
 from napari_waveseg.home import home
 from napari_waveseg.inference.control import Control
 from napari_waveseg.models.runtimes import open_runtime
@@ -94,8 +94,8 @@ class _Run(Generic[T]):
     ) -> None:
         self._client, self._job, self._ticket, self._cases = client, job, ticket, cases
         self._turns = Turns(cases, claims)
-        self.running: dict[Future, int] = {}
-        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self.running: dict[Future[T | SlideError], int] = {}
+        self._ended: queue.SimpleQueue[Future[T | SlideError]] = queue.SimpleQueue()
         self._shares: dict[int, float] = {}
         self._suspects: list[int] = []
         self._on_trial = False
@@ -144,7 +144,7 @@ class _Run(Generic[T]):
             self.running[future] = place
             future.add_done_callback(self._ended.put)
 
-    def _collect(self, future: Future) -> Iterator[tuple[int, T | SlideError]]:
+    def _collect(self, future: "Future[T | SlideError]") -> Iterator[tuple[int, T | SlideError]]:
         """The scheduler blames every task on a worker that dies, so a slide is only condemned alone."""
         place, on_trial, self._on_trial = self.running.pop(future), self._on_trial, False
         try:

@@ -13,8 +13,8 @@ from distributed import get_client, get_worker
 import napari_waveseg
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.cluster.versions import require_same
-from napari_waveseg.cohort.jobs import ClusterError, Job
-from napari_waveseg.errors import SlideError
+from napari_waveseg.cohort.jobs import Job
+from napari_waveseg.errors import ClusterError, SlideError
 from napari_waveseg.models.runtimes import Runtime, open_runtime
 
 

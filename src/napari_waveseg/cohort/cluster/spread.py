@@ -48,7 +48,7 @@ def spread(ticket: Ticket, case: Case, maps: Maps, control: Control, threads: Ca
     batch, recipe = layout.runtime(ticket).batch, resident(ticket).job.model.info.recipe
     schedule = Schedule(plan_windows(maps, recipe, uniform=batch > 1), maps, control)
     parcels, ended = _parcels(schedule, batch, threads), as_completed()
-    running: dict[Future, list[list[Window]]] = {}
+    running: dict[Future[list[Found]], list[list[Window]]] = {}
     try:
         while not control.cancelled.is_set():
             # Two for each thread, so that none waits for its next.

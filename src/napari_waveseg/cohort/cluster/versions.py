@@ -1,8 +1,10 @@
 """Refusing a cluster whose software differs: it might fail obscurely, or give other outlines."""
 
+from typing import Any
+
 from distributed import Client
 
-from napari_waveseg.cohort.jobs import ClusterError
+from napari_waveseg.errors import ClusterError
 
 _PRODUCT = "napari-waveseg"
 _MUST_MATCH = (_PRODUCT, "python", "distributed")
@@ -10,7 +12,7 @@ _MUST_MATCH = (_PRODUCT, "python", "distributed")
 
 def check_versions(client: Client) -> None:
     """Of the scheduler too, since it unpickles the tasks."""
-    found = client.get_versions(packages=[_PRODUCT])
+    found: Any = client.get_versions(packages=[_PRODUCT])
     nodes = {"The scheduler": found["scheduler"]}
     nodes |= {f"The worker at {address}": worker for address, worker in found["workers"].items()}
     for node, theirs in nodes.items():
