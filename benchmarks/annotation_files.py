@@ -1,28 +1,26 @@
-"""Times annotation files in and out, in CPU seconds.
+"""Times annotation files in and out, in CPU time.
 
-python benchmarks/annotation_files.py [polygons] [masks]
+python -m benchmarks.annotation_files
 """
 
-import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-import psutil
 import shapely
 
+from benchmarks.figures import emit
+from benchmarks.harness.inputs import SIZES
 from napari_waveseg.annotations.formats import read_annotations, write_annotations
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.slides.level import ArrayLevel
 from napari_waveseg.slides.pixel_size import PixelSize
 from napari_waveseg.slides.slide import Slide
 
-AVERAGE_SLIDE = (43_443, 28_645)
+FEW, MANY = 5_000, 50_000
 POINTS, PITCH = 32, 120
+STEPS = ("export", "import")
 
 
 def glands(count: int) -> Annotations:
@@ -50,43 +48,26 @@ def there_and_back(path: Path, annotations: Annotations, slide: Slide | None = N
 
 
 def polygons(folder: Path) -> None:
-    few, many = glands(5_000), glands(50_000)
+    few, many = glands(FEW), glands(MANY)
     for suffix in (".geojson", ".xml", ".aperio.xml"):
         baseline = np.median([there_and_back(folder / f"few{suffix}", few) for _ in range(3)], axis=0)
         seconds = there_and_back(folder / f"many{suffix}", many)
-        for step, short, long in zip(("export", "import"), baseline, seconds, strict=True):
-            print(
-                f"{suffix:12} {step}  5,000: {short:5.2f} s  50,000: {long:5.2f} s  ratio {long / short:4.1f}"
-            )
+        for step, short, long in zip(STEPS, baseline, seconds, strict=True):
+            emit(f"{suffix} {step}, {MANY:,} polygons", long, note=f"{long / short:.1f}× the time of {FEW:,}")
 
 
-def mask(folder: Path, times_the_area: int) -> str:
-    width, height = (round(side * times_the_area**0.5) for side in AVERAGE_SLIDE)
+def mask(folder: Path, size: str, count: int) -> None:
+    width, height, mpp = SIZES[size].width, SIZES[size].height, SIZES[size].mpp
     level = ArrayLevel(np.broadcast_to(np.uint8(255), (height, width, 3)))
-    slide = Slide(Path("blank.svs"), [level], PixelSize(0.5, 0.5))
+    slide = Slide(Path("blank.svs"), [level], PixelSize(mpp, mpp))
     mass = shapely.Point(0.75 * width, 0.5 * height).buffer(height / 5, quad_segs=10_000)
-    annotations = Annotations([*glands(5_000 * times_the_area).regions, Region(mass)])
-    memory: list[int] = []
-    threading.Thread(target=watch_memory, args=[memory], daemon=True).start()
-    written, read = there_and_back(folder / "mask.tif", annotations, slide)
-    peak = max(memory) >> 20
-    return f"mask {width:,} × {height:,}: export {written:.1f} s, import {read:.1f} s, peak {peak} MB"
-
-
-def watch_memory(samples: list[int]) -> None:
-    process = psutil.Process()
-    while True:
-        samples.append(process.memory_info().rss)
-        time.sleep(0.05)
-
-
-def masks(folder: Path) -> None:
-    for times_the_area in (1, 10):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that the peak is its own
-            print(fresh.submit(mask, folder, times_the_area).result())
+    annotations = Annotations([*glands(count).regions, Region(mass)])
+    for step, seconds in zip(STEPS, there_and_back(folder / f"{size}.tif", annotations, slide), strict=True):
+        emit(f"Mask {step}, {width:,} × {height:,} px, {count + 1:,} regions", seconds)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[1:] or ("polygons", "masks"):
-            {"polygons": polygons, "masks": masks}[part](Path(scratch))
+        polygons(Path(scratch))
+        mask(Path(scratch), "average", FEW)
+        mask(Path(scratch), "tenfold", MANY)

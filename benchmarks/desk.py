@@ -1,6 +1,6 @@
-"""Times correcting, measuring and tuning on an average slide of about 2,000 regions, in CPU seconds.
+"""Times correcting, measuring and tuning on an average slide of about 2,000 regions, in CPU time.
 
-python benchmarks/desk.py [edits] [reopening] [lesions] [metrics]
+python -m benchmarks.desk [edits] [reopening] [lesions] [metrics] [profiles]
 
 Each figure stands beside the plain way of doing the same work, timed in the same run.
 """
@@ -9,18 +9,19 @@ import os
 import shutil
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from itertools import product
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
 
+from benchmarks.figures import cpu_time, emit, timed
+from benchmarks.harness.inputs import AVERAGE
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.analysis.folder import Folder
 from napari_waveseg.analysis.record import Record, SlideFacts
+from napari_waveseg.annotations.edits import Edit
 from napari_waveseg.annotations.raster import rasterise
 from napari_waveseg.annotations.region_set import RegionSet
 from napari_waveseg.arrays import cut_out
@@ -34,7 +35,7 @@ from napari_waveseg.slides.synthetic import SyntheticSlide
 from napari_waveseg.wavelet.fusion import Fusion
 from napari_waveseg.wavelet.haar import BANDS
 
-WIDTH, HEIGHT, MPP = 43_443, 28_645, 0.5
+WIDTH, HEIGHT, MPP = AVERAGE.width, AVERAGE.height, AVERAGE.mpp
 FUSION = Fusion("wwe", (0.6, 1.8, 1.8, 3.0), 0.5)
 EDITS = 5000
 
@@ -67,16 +68,8 @@ def fabricate(path: Path) -> Path:
     return path
 
 
-def timed(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
-    start = clock()
-    work()
-    return clock() - start
-
-
-def show(what: str, seconds: float, bar: str, baseline: str, baseline_seconds: float) -> None:
-    print(
-        f"{what:42}{seconds * 1e3:8.1f} ms  {bar:12}{baseline}: {baseline_seconds * 1e3:.1f} ms", flush=True
-    )
+def show(what: str, seconds: float, plain_way: str, plain: float, limit_ms: float | None = None) -> None:
+    emit(what, 1000 * seconds, "ms", f"{plain_way}: {1000 * plain:,.1f} ms", limit_ms)
 
 
 def strokes(polygons: list[shapely.Polygon], count: int) -> list[shapely.Polygon]:
@@ -100,109 +93,83 @@ def edits(path: Path) -> None:
 
     with Analysis.open(path) as analysis:
         desk, polygons = analysis.corrections, by_size(analysis)
-        disk = timed(bare_write, time.perf_counter)
-        saving = [timed(lambda s=s: desk.add(s), time.perf_counter) for s in strokes(polygons, 50)]
-        show("Stroke on disk (wall clock, slowest)", max(saving), "bar 100 ms", "write and fsync", disk)
+        saving = max(timed(partial(desk.add, stroke)) for stroke in strokes(polygons, 50))
+        show("A stroke to disk, slowest, in wall time", saving, "write and fsync", timed(bare_write), 100)
         for name, targets in (("small", polygons[:-3]), ("sprawling", polygons[-3:])):
             analysis.regions()
             desk.add(stroke := strokes(targets, 1)[0])
-            plain = timed(lambda s=stroke: shapely.union(shapely.MultiPolygon(polygons), s))
-            show(f"Stroke applied to a {name} region", timed(analysis.regions), "", "one overlay", plain)
-        lesions = analysis.lesions()
-        for verb, lesion in (
-            (desk.accept, lesions[0]),
-            (desk.reject, max(lesions, key=lambda x: len(x.regions))),
-        ):
-            plain = timed(lambda x=lesion: shapely.MultiPolygon([r.polygon for r in x.regions]).buffer(200))
+            plain = cpu_time(partial(shapely.union, shapely.MultiPolygon(polygons), stroke))
+            show(f"A stroke applied to a {name} region", cpu_time(analysis.regions), "one overlay", plain)
+        found = analysis.lesions()
+        most_parts = max(found, key=lambda lesion: len(lesion.regions))
+        for verb, lesion in ((desk.accept, found[0]), (desk.reject, most_parts)):
+            outline = shapely.MultiPolygon([region.polygon for region in lesion.regions])
+            plain = cpu_time(partial(outline.buffer, 200))
             what = f"{verb.__name__.title()} {lesion.area_mm2:.1f} mm², {len(lesion.regions)} regions"
-            show(what, timed(lambda v=verb, x=lesion: v(x)), "bar 100 ms", "buffering them", plain)
-            show("  applied", timed(analysis.regions), "", "buffering them", plain)
+            show(what, cpu_time(partial(verb, lesion)), "buffering them", plain, 100)
+            show(f"{what}: applied", cpu_time(analysis.regions), "buffering them", plain)
 
 
 def reopening(path: Path) -> None:
+    def singly(regions: RegionSet, log: list[Edit]) -> None:
+        for edit in log:
+            touched = regions.meeting(edit.zone)
+            regions.swap(touched, edit.outcome(touched))
+
+    def reopen(folder: Path) -> None:
+        with Analysis.open(folder) as analysis:
+            analysis.regions()
+
     for name, targets in (("scattered", slice(-3)), ("piled", slice(-3, None))):
-        (path / "edits.sqlite").unlink(missing_ok=True)
-        with Analysis.open(path) as analysis:
+        folder = shutil.copytree(path, path.with_stem(name))
+        with Analysis.open(folder) as analysis:
             for index, stroke in enumerate(strokes(by_size(analysis)[targets], EDITS)):
                 (analysis.corrections.erase if index % 2 else analysis.corrections.add)(stroke)
             regions, log = RegionSet(analysis.traced().model_regions), analysis.corrections.log.edits
-
-        def singly(regions: RegionSet = regions, some: list = log[: EDITS // 50]) -> None:
-            for edit in some:
-                touched = regions.meeting(edit.zone)
-                regions.swap(touched, edit.outcome(touched))
-
-        def reopen() -> None:
-            with Analysis.open(path) as analysis:
-                analysis.regions()
-
-        what = f"Reopen after {EDITS:,} {name} edits"
-        show(what, timed(reopen), "bar 2 s", "the edits one by one, from 2%", timed(singly) * 50)
+        plain = cpu_time(partial(singly, regions, log[: EDITS // 50])) * 50
+        what = f"Reopening after {EDITS:,} {name} edits"
+        show(what, cpu_time(partial(reopen, folder)), "the edits one by one, from 2%", plain, 2000)
 
 
 def lesions(path: Path) -> None:
     with Analysis.open(path) as analysis:
-        maps = analysis.maps
-        tracing = timed(analysis.regions)
-        polygons = by_size(analysis)
-        fusing = timed(lambda: [FUSION.score(maps.read(block)) for block in maps.blocks(512)])
-        what = f"Trace {len(polygons):,} regions, {shapely.get_num_coordinates(polygons).sum():,} points"
-        show(what, tracing, "bar 1 s", "fusing alone", fusing)
-        plain = timed(lambda: shapely.union_all(shapely.buffer(polygons, 250)))
-        for what, doubtful in (("List lesions", False), ("List most doubtful first", True)):
-            show(what, timed(lambda d=doubtful: analysis.lesions(d)), "", "buffering", plain)
+        maps, tracing, polygons = analysis.maps, cpu_time(analysis.regions), by_size(analysis)
+        fusing = cpu_time(lambda: [FUSION.score(maps.read(block)) for block in maps.blocks(512)])
+        show(f"Tracing {len(polygons):,} regions", tracing, "fusing alone", fusing, 1000)
+        plain = cpu_time(lambda: shapely.union_all(shapely.buffer(polygons, 250)))
+        for what, doubtful in (("Listing lesions", False), ("Listing the most doubtful first", True)):
+            listing = partial(analysis.lesions, doubtful)
+            show(what, cpu_time(listing), "buffering", plain)
             analysis.corrections.add(strokes(polygons[:1000], 1)[0])
-            show(
-                "  again after a stroke",
-                timed(lambda d=doubtful: analysis.lesions(d)),
-                "",
-                "buffering",
-                plain,
-            )
+            show(f"{what}, again after a stroke", cpu_time(listing), "buffering", plain)
 
 
 def metrics(path: Path) -> None:
     with Analysis.open(path) as analysis:
         scoring = analysis.scoring
-        exact = timed(scoring.score)
-        show("Take samples, once", timed(scoring.samples), "", "tracing and overlaying", exact)
+        exact = cpu_time(scoring.score)
+        show("Taking samples, once", cpu_time(scoring.samples), "tracing and overlaying", exact)
         samples = scoring.samples()
-        one = timed(lambda: samples.score(FUSION))
-        show(
-            f"Slider to metrics, {len(samples.values):,} rows",
-            one,
-            "bar 250 ms",
-            "tracing and overlaying",
-            exact,
-        )
-        points = len(list(product(PAPER_GRID, repeat=4)))
-        show(
-            "10,000-point search",
-            timed(lambda: search_grid(samples, FUSION)),
-            "bar 5 s",
-            "each point",
-            one * points,
-        )
-        show("Fit, with refining", timed(scoring.fit), "", "each point", one * points)
-        show("Dice curves", timed(scoring.curves), "", "each point", one * 219)
-        for name, bounds in (
-            ("a lesion", by_size(analysis)[-1].bounds),
-            ("the slide", (0, 0, WIDTH, HEIGHT)),
-        ):
-            line, box = (bounds[:2], bounds[2:]), analysis.maps.grid.cells_under(bounds)
-            analysis.profile(line)
-            plain = timed(lambda box=box: FUSION.score(analysis.maps.read(box)))
-            show(
-                f"Profile across {name}",
-                timed(lambda x=line: analysis.profile(x)),
-                "bar 10 ms",
-                "fusing its box",
-                plain,
-            )
+        one = cpu_time(lambda: samples.score(FUSION))
+        show(f"Slider to scores, {len(samples.values):,} rows", one, "tracing and overlaying", exact, 250)
+        singly = one * len(PAPER_GRID) ** len(BANDS)
+        show("10,000-point search", cpu_time(lambda: search_grid(samples, FUSION)), "singly", singly, 5000)
+        show("Fitting, with refining", cpu_time(scoring.fit), "singly", singly)
+        emit("Dice curves", 1000 * cpu_time(scoring.curves), "ms")
+
+
+def profiles(path: Path) -> None:
+    with Analysis.open(path) as analysis:
+        maps = analysis.maps
+        for name, shape in (("a lesion", by_size(analysis)[-1]), ("the slide", analysis.frame)):
+            profile = partial(analysis.profile, (shape.bounds[:2], shape.bounds[2:]))
+            profile()
+            plain = cpu_time(lambda shape=shape: FUSION.score(maps.read(maps.grid.cells_under(shape.bounds))))
+            show(f"A profile across {name}", cpu_time(profile), "fusing its box", plain, 10)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (edits, reopening, lesions, metrics)}
+    parts = {part.__name__: part for part in (edits, reopening, lesions, metrics, profiles)}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WAVESEG_HOME"] = scratch
         original = fabricate(Path(scratch, "average.waveseg"))

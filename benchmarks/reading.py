@@ -1,46 +1,40 @@
-"""Reading speed, each figure beside its baseline from the same run. Times are CPU time.
+"""Reading speed, each figure beside its baseline from the same run, in CPU time.
 
-python benchmarks/reading.py [SLIDE...]
+python -m benchmarks.reading SLIDE...
 """
 
-import argparse
-import tempfile
-import time
+import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 import openslide
 import tifffile
 import tiffslide
 
+from benchmarks.figures import cpu_time, emit
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.readers import open_slide
 from napari_waveseg.slides.resample import shrink
-from napari_waveseg.slides.synthetic import SyntheticSlide
 from napari_waveseg.slides.tissue import MASK_MPP, find_tissue
 
 Read = Callable[[Box], Array]
-ROUNDS, READS, WINDOW = 3, 30, 2400
+ROUNDS, READS, WINDOWS, WINDOW = 3, 30, 4, 2400
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return (time.process_time() - start) * 1000
+def best(work: Callable[[], object]) -> float:
+    return 1000 * min(cpu_time(work) for _ in range(ROUNDS))
 
 
 def per_read(opener: Callable[[], Read], boxes: list[Box]) -> float:
-    """The best of a few rounds, each on a newly opened slide, so that no round inherits a cache."""
+    """Each round is on a newly opened slide, so that none inherits a cache."""
 
     def read_all(read: Read) -> None:
         for box in boxes:
             read(box)
 
-    return min(milliseconds(partial(read_all, opener())) for _ in range(ROUNDS)) / len(boxes)
+    return 1000 * min(cpu_time(partial(read_all, opener())) for _ in range(ROUNDS)) / len(boxes)
 
 
 def with_openslide(path: Path) -> Read:
@@ -56,39 +50,42 @@ def with_tiffslide(path: Path) -> Read:
 def random_boxes(path: Path, side: int, count: int) -> list[Box]:
     slide = open_slide(path)
     room = np.maximum([slide.width - side, slide.height - side], 1)
-    corners = np.random.default_rng(0).integers(0, room, (count, 2)).tolist()
-    return [Box(x, y, x + side, y + side).clip(slide.stored[0].box) for x, y in corners]
+    corners = np.random.default_rng(0).integers(0, room, (count, 2)) // 2 * 2
+    return [Box(x, y, x + side, y + side).clip(slide.stored[0].box) for x, y in corners.tolist()]
 
 
-def report(what: str, ours: float, baseline: str, theirs: float) -> None:
-    print(f"  {what:<28}{ours:8.1f} ms   {baseline:<24}{theirs:8.1f} ms   {ours / theirs:.2f}× the time")
-
-
-def compare_random_reads(path: Path) -> None:
-    boxes = random_boxes(path, 1024, READS)
-    ours = per_read(lambda: open_slide(path).read, boxes)
-    for name, opener in (("OpenSlide", with_openslide), ("tiffslide", with_tiffslide)):
+def report(what: str, ours: float, baselines: dict[str, Callable[[], float]]) -> None:
+    notes = []
+    for name, baseline in baselines.items():
         try:
-            report("random 1024² read", ours, name, per_read(partial(opener, path), boxes))
+            notes.append(f"{name}: {baseline():.1f} ms")
         except Exception as error:
-            print(f"  {name} cannot read it ({type(error).__name__})")
+            notes.append(f"{name}: {type(error).__name__}")
+    emit(what, ours, "ms", "; ".join(notes))
 
 
 def bare_decoding(path: Path, boxes: Iterable[Box]) -> float:
-    """The time to decode the JPEG tiles under the boxes, once they are in memory."""
+    """The time for tifffile to decode the tiles under the boxes, once they are in memory."""
     with tifffile.TiffFile(path) as file:
         page, streams = file.pages.first, []
         for box in boxes:
             for tile in box.over(page.tilewidth).tiles(1):
                 index = tile.top * page.chunked[1] + tile.left
                 file.filehandle.seek(page.dataoffsets[index])
-                streams.append(file.filehandle.read(page.databytecounts[index]))
+                streams.append((file.filehandle.read(page.databytecounts[index]), index))
 
-    def decode_all() -> None:
-        for stream in streams:
-            imagecodecs.jpeg8_decode(stream)
+        def decode_all() -> None:
+            for stream, index in streams:
+                page.decode(stream, index, jpegtables=page.jpegtables)
 
-    return min(milliseconds(decode_all) for _ in range(ROUNDS))
+        return best(decode_all)
+
+
+def compare_random_reads(path: Path) -> None:
+    boxes = random_boxes(path, 1024, READS)
+    others = {"OpenSlide": with_openslide, "tiffslide": with_tiffslide}
+    baselines = {name: partial(per_read, partial(opener, path), boxes) for name, opener in others.items()}
+    report("A random 1024² read", per_read(lambda: open_slide(path).read, boxes), baselines)
 
 
 def compare_windows(path: Path) -> None:
@@ -100,48 +97,25 @@ def compare_windows(path: Path) -> None:
         slide = open_slide(path)
         return lambda box: slide.read(box.over(2), (2, 2))
 
-    boxes = list(Box(1, 1, 4, 3).times(WINDOW).tiles(WINDOW))[::2]
-    ours = per_read(lambda: open_slide(path).read, boxes)
-    report(f"{WINDOW}² window", ours, "its JPEG decoding alone", bare_decoding(path, boxes) / len(boxes))
-    report(
-        "the same at half size",
-        per_read(reduced, boxes),
-        "decode, then average",
-        per_read(whole_then_halved, boxes),
-    )
+    boxes = random_boxes(path, WINDOW, WINDOWS)
+    decoding = {"decoding its tiles alone": lambda: bare_decoding(path, boxes) / len(boxes)}
+    report(f"A {WINDOW}² window", per_read(lambda: open_slide(path).read, boxes), decoding)
+    averaging = {"decoding, then averaging": lambda: per_read(whole_then_halved, boxes)}
+    report("The same at half size", per_read(reduced, boxes), averaging)
 
 
 def time_first_look(path: Path) -> None:
-    opening = min(milliseconds(lambda: open_slide(path)) for _ in range(ROUNDS))
-    with suppress(openslide.OpenSlideError):
-        report("opening", opening, "OpenSlide", milliseconds(lambda: with_openslide(path)))
+    report(
+        "Opening", best(lambda: open_slide(path)), {"OpenSlide": lambda: best(lambda: with_openslide(path))}
+    )
     slide = open_slide(path)
     if slide.mpp and not slide.refusal:
         scale = MASK_MPP / slide.mpp
-        print(f"  {'tissue mask':<28}{milliseconds(lambda: find_tissue(slide, (scale, scale))):8.1f} ms")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("slides", nargs="*", type=Path, help="by default, three synthetic slides")
-    slides = parser.parse_args().slides
-    for path in slides:
-        print(path.name)
-        compare_random_reads(path)
-        time_first_look(path)
-    if slides:
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        print("12,000 × 10,000, mostly tissue")
-        dense = SyntheticSlide(12_000, 10_000, tissue=0.9, fragments=1).write(Path(folder, "dense.tif"))
-        compare_random_reads(dense)
-        compare_windows(dense)
-        for width, height, tissue in ((43_443, 28_645, 0.15), (150_000, 100_000, 0.05)):
-            print(f"{width:,} × {height:,}, {tissue:.0%} tissue")
-            path = SyntheticSlide(width, height, tissue=tissue).write(Path(folder, f"{width}.tif"))
-            compare_random_reads(path)
-            time_first_look(path)
+        emit("The tissue mask", 1000 * cpu_time(lambda: find_tissue(slide, (scale, scale))), "ms")
 
 
 if __name__ == "__main__":
-    main()
+    for slide_path in map(Path, sys.argv[1:]):
+        print(slide_path.name)
+        for part in (time_first_look, compare_random_reads, compare_windows):
+            part(slide_path)

@@ -1,0 +1,55 @@
+"""The sections that time a peer, and check that it did the same job."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import zarr
+
+from benchmarks.figures import Figure
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.environments import OFFLINE, Environment
+from benchmarks.harness.process import run
+from napari_waveseg import Analysis
+from napari_waveseg.annotations.raster import rasterise
+from napari_waveseg.arrays import Array, enlarged
+from napari_waveseg.maps.grid import MASK_STEP
+
+WHOLE = "Segmenting"
+
+
+@dataclass(frozen=True)
+class Peer:
+    """It leaves one mask in its folder, at our cells or finer, as a Zarr array named `predictions`."""
+
+    environment: Environment
+    options: tuple[str, ...] = ()
+
+    def __call__(self, bench: Bench, name: str) -> Iterator[Figure]:
+        python, out = self.environment.python(bench.inputs.cache), bench.folder()
+        command = [python, "-m", self.environment.module, bench.inputs.slide(name), out, *self.options]
+        yield run(command, OFFLINE).figure(WHOLE, self.environment.requirements[0])
+        (mask,) = out.rglob("predictions")
+        with Analysis.open(bench.analysis(name)) as analysis:
+            yield from agreement(analysis, zarr.open_array(mask, mode="r"))
+
+
+def agreement(analysis: Analysis, mask: zarr.Array) -> Iterator[Figure]:
+    """Within the tissue. No peer screens for artefacts, so what we leave out as one is set apart."""
+    maps, cells = analysis.maps, analysis.maps.grid.cells
+    step = round(mask.shape[1] / cells.width)
+    theirs = np.zeros(cells.shape, bool)
+    sampled = mask[::step, ::step][cells.slices]
+    theirs[: sampled.shape[0], : sampled.shape[1]] = sampled
+    ours = rasterise([region.polygon for region in analysis.regions()], cells, maps.grid.scale)
+    tissue, clean = (
+        enlarged(area, MASK_STEP, cells) for area in (maps.tissue, maps.tissue & ~maps.artefacts)
+    )
+    yield Figure("Dice with our outlines", _dice(ours[tissue], theirs[tissue]), "")
+    note = f"artefacts are {1 - clean.sum() / tissue.sum():.1%} of the tissue"
+    yield Figure("The same, away from artefacts", _dice(ours[clean], theirs[clean]), "", note)
+
+
+def _dice(first: Array, second: Array) -> float:
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / total if total else 1.0

@@ -1,0 +1,1 @@
+"""Other tools doing the same job. Each runs in an environment of its own."""

@@ -1,0 +1,66 @@
+"""TIAToolbox's SemanticSegmentor, from a slide to a mask.
+
+It cannot write coarser than its input, so it is given the least to merge: each patch's centre, as one byte.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from tiatoolbox.models import IOSegmentorConfig, SemanticSegmentor
+from tiatoolbox.models.models_abc import ModelABC
+
+from benchmarks.peers.common import OVERLAP, PATCH, Task, parser
+from napari_waveseg.arrays import Array
+from napari_waveseg.models.torch_runtime import load_network
+
+CENTRE = PATCH - OVERLAP
+BATCH, LOADERS = int(os.environ.get("B", 2)), int(os.environ.get("L", 1))
+
+
+class Network(ModelABC):
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task, self.network = task, load_network(task.model)
+        self.preproc_func = task.bands
+
+    def forward(self, bands: torch.Tensor) -> torch.Tensor:
+        return self.network(bands.float())
+
+    @staticmethod
+    def infer_batch(model: "Network", batch_data: torch.Tensor, *, device: str) -> Array:
+        task, cell = model.task, model.task.grid.cell
+        rim = OVERLAP // 2 // cell
+        with torch.inference_mode():
+            scores = np.stack([task.fused(patch[:, rim:-rim, rim:-rim]) for patch in model(batch_data)])
+        return (scores > task.fusion.threshold).view(np.uint8).repeat(cell, 2).repeat(cell, 1)[..., None]
+
+    @staticmethod
+    def postproc(image: Array) -> Array:
+        return image[..., 0] > 0.5
+
+
+def main(slide: Path, out: Path) -> None:
+    task, resolution = Task(slide), {"units": "baseline", "resolution": 1.0}
+    config = IOSegmentorConfig(
+        input_resolutions=[resolution],
+        output_resolutions=[resolution],
+        save_resolution=resolution,
+        patch_input_shape=[PATCH, PATCH],
+        patch_output_shape=[CENTRE, CENTRE],
+        stride_shape=[CENTRE, CENTRE],
+    )
+    SemanticSegmentor(Network(task), BATCH, LOADERS, verbose=False).run(
+        [slide],
+        masks=[task.tissue.astype(np.uint8)],
+        ioconfig=config,
+        patch_mode=False,
+        save_dir=out / "results",
+        output_type="zarr",
+        return_probabilities=False,
+    )
+
+
+if __name__ == "__main__":
+    main(**vars(parser(__doc__).parse_args()))
