@@ -15,7 +15,7 @@ from shapely.geometry import shape
 from toys import darkness_model, dice, disc, paint, write_slide
 
 from napari_waveseg import Fusion, load_model
-from napari_waveseg.cli import app
+from napari_waveseg.cli import app, main
 from napari_waveseg.exports import demo_slide
 from napari_waveseg.slides.synthetic import SyntheticSlide
 
@@ -151,9 +151,9 @@ def test_tune_writes_a_model_with_better_defaults(waveseg, manifest):
     assert load_model("tuned").info.digest == load_model("lax").info.digest
 
 
-def test_train_without_torch_names_the_extra(waveseg, manifest, monkeypatch):
+def test_train_without_torch_says_what_to_install(waveseg, manifest, monkeypatch):
     monkeypatch.setattr("napari_waveseg.models.runtimes.has_torch", lambda: False)
-    assert "[torch]" in waveseg("train m.csv -o mine").errors[0]
+    assert "needs torch: run pip install" in waveseg("train m.csv -o mine").errors[0]
 
 
 def test_without_qt_view_says_what_to_install_and_the_demo_writes_a_picture(
@@ -164,6 +164,14 @@ def test_without_qt_view_says_what_to_install_and_the_demo_writes_a_picture(
     assert waveseg("view a.tif").errors == ['waveseg: The viewer needs Qt: run pip install "napari[pyqt6]"']
     assert waveseg("demo").status == 0
     assert Path("waveseg-results/synthetic-slide.png").exists() and not launches
+
+
+def test_a_pattern_is_expanded_on_windows(waveseg, monkeypatch, capfd):
+    monkeypatch.setattr("typer.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["waveseg", "info", "*.tif"])
+
+    assert main() == 0
+    assert "name: a.tif" in capfd.readouterr().out
 
 
 def test_the_version(waveseg):

@@ -42,20 +42,23 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(invoke_without_command=True)
 def _before_any_command(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows log file cannot hold every name
+    if not context.invoked_subcommand:
+        print(context.get_help())
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Given None, typer reads the command line itself, and expands `*.svs` where Windows' shells do not."""
     try:
-        return int(app(arguments or ["--help"], prog_name="waveseg", standalone_mode=False) or 0)
+        return int(app(arguments, prog_name="waveseg", standalone_mode=False) or 0)
     except typer.TyperException as misuse:
         fail(misuse.format_message())
         return misuse.exit_code
