@@ -103,6 +103,11 @@ def lazy_layer(levels: list[Any], detail: float = 1.0, **settings: Any) -> Image
     return layer
 
 
+def as_name(text: str) -> str:
+    """napari's tooltips would read markup in a layer's name."""
+    return text.replace("<", "‹").replace(">", "›")  # noqa: RUF001
+
+
 def remove_layers(viewer: napari.Viewer, layers: list[Any]) -> None:
     if layers:
         viewer.layers.selection.difference_update(layers)

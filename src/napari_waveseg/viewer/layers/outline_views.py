@@ -7,7 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from napari_waveseg.annotations.region import Region, polygons_of
+from napari_waveseg.annotations.marks import is_unreviewed
+from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.exports.scene import CONFIRMED, UNREVIEWED
 from napari_waveseg.maps.pyramid import MapPyramid
@@ -43,10 +44,6 @@ PALETTE = {
 }
 
 
-def _is_users(region: Region) -> bool:
-    return region.source != "model" or region.status == "accepted"
-
-
 class OutlineViews:
     """`step` is the size of a working pixel in level-0 pixels."""
 
@@ -62,10 +59,9 @@ class OutlineViews:
         else:
             canvas = np.zeros(box.shape, np.uint8)
             regions = result.regions.near(box.grow(3).bounds(scale))
-            for ink, is_users in ((Ink.MODEL, False), (Ink.USER, True)):
-                self._pen.outline(
-                    canvas, [r.polygon for r in regions if _is_users(r) == is_users], box, scale, ink
-                )
+            for ink, unreviewed in ((Ink.MODEL, True), (Ink.USER, False)):
+                polygons = [region.polygon for region in regions if is_unreviewed(region) == unreviewed]
+                self._pen.outline(canvas, polygons, box, scale, ink)
             canvas = cv2.dilate(canvas, _THICKER)
         pyramid = result.pyramid
         if pyramid and not pyramid.maps.finished:
@@ -134,9 +130,8 @@ class OutlineViews:
     def _decided(self, box: Box, scale: Scale) -> tuple[Array, Array]:
         zones = polygons_of([edit.zone for edit in self._desk.current.corrections.log.edits if edit.decides])
         regions = self._desk.result.regions.near(box.bounds(scale))
-        return self._pen.fill(zones, box, scale), self._pen.fill(
-            [r.polygon for r in regions if _is_users(r)], box, scale
-        )
+        touched = [r.polygon for r in regions if r.source != "model" or r.status == "accepted"]
+        return self._pen.fill(zones, box, scale), self._pen.fill(touched, box, scale)
 
     def _scale(self, level: int) -> Scale:
         return self.step[0] * 2**level, self.step[1] * 2**level
@@ -164,7 +159,8 @@ def _status(pyramid: MapPyramid, box: Box, scale: Scale) -> tuple[Array, Array, 
     """Each pixel's status, and the low bytes of its column and row, from which to make a pattern."""
     columns, rows = np.arange(box.left, box.right), np.arange(box.top, box.bottom)
     cell = pyramid.maps.grid.scale
-    status = pyramid.maps.status_on(
-        ((columns + 0.5) * scale[0] // cell[0]).astype(int), ((rows + 0.5) * scale[1] // cell[1]).astype(int)
+    status = pyramid.maps.status_at(
+        ((columns + 0.5) * scale[0] // cell[0]).astype(int),
+        ((rows + 0.5) * scale[1] // cell[1]).astype(int)[:, None],
     )
     return status, columns.astype(np.uint8), rows.astype(np.uint8)[:, None]

@@ -10,7 +10,7 @@ from napari_waveseg.maps.grid import Grid
 from napari_waveseg.maps.store import Status
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.slides.pixel_size import PixelSize
-from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, remove_layers
+from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, as_name, remove_layers
 from napari_waveseg.viewer.layers.overlays import (
     BAND_IMAGES,
     ERRORS,
@@ -118,7 +118,7 @@ class OverlayStack(QObject):
         name = missing[-1]
         above = [listed.index(self.layers[other]) for other in wanted[wanted.index(name) + 1 :]]
         self.layers[name] = layer = self._overlays[name].new_layer(
-            self._placement, name=name, metadata={ANALYSIS_KEY: lambda: desk.current}
+            self._placement, name=as_name(name), metadata={ANALYSIS_KEY: lambda: desk.current}
         )
         selected = listed.selection.active
         listed.insert(min(above, default=len(listed)), layer)
@@ -137,12 +137,9 @@ class OverlayStack(QObject):
 
     def _name_layers(self) -> None:
         other = self._desk.comparison.other
-        for name, title in {
-            FUSION: self._desk.result.fusion.rule.upper(),
-            OTHER: other and other.title,
-        }.items():
-            if title and name in self.layers:
-                self.layers[name].name = title
+        titles = {FUSION: self._desk.result.fusion.rule.upper(), OTHER: other.title if other else OTHER}
+        for name in titles.keys() & self.layers.keys():
+            self.layers[name].name = as_name(titles[name])
 
     def _maps_changed(self) -> None:
         self._fit()

@@ -59,7 +59,7 @@ class Pen:
         if new := [polygon for polygon in polygons if id(polygon) not in known]:
             _, points, (ring_starts, polygon_starts) = shapely.to_ragged_array(new)
             # Half a pixel back, since a line is thickened towards the right and the bottom.
-            points = np.floor(points / scale - 0.5).astype(np.int32)
+            points = np.maximum(points / scale - 0.5, 0).astype(np.int32)
             moved = np.diff(points.view(np.int64)[:, 0], prepend=-1) != 0
             moved[ring_starts[:-1]] = True
             points, starts = points[moved], np.concatenate([[0], moved.cumsum()])[ring_starts].tolist()

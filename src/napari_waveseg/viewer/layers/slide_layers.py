@@ -10,7 +10,14 @@ from superqt.utils import ensure_main_thread
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.slide import Slide
-from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY, Image, Placement, lazy_layer, lazy_levels
+from napari_waveseg.viewer.layers.lazy_layer import (
+    ANALYSIS_KEY,
+    Image,
+    Placement,
+    as_name,
+    lazy_layer,
+    lazy_levels,
+)
 from napari_waveseg.viewer.layers.slide_tiles import SlideTiles
 
 _SLIDE_KEY = "waveseg_slide"
@@ -26,7 +33,7 @@ class SlideLayers:
         self.analysis, slide = analysis, analysis.slide
         self._redraw_due = False
         self.tiles = SlideTiles(slide, self._tiles_arrived if QCoreApplication.instance() else None)
-        extent = Box(0, 0, slide.width, slide.height)
+        extent, title = Box(0, 0, slide.width, slide.height), as_name(slide.title)
         common: dict[str, Any] = {
             "metadata": {ANALYSIS_KEY: lambda: analysis, _SLIDE_KEY: lambda: self},
             **Placement.physical(analysis.pixel_size).for_layer(),
@@ -34,7 +41,7 @@ class SlideLayers:
         self.layers: list[Image] = []
         if slide.channels == 3 and slide.dtype == np.uint8:
             settings = {
-                "name": slide.title,
+                "name": title,
                 "interpolation2d": "linear",
                 "contrast_limits": (0, 255),
                 **common,
@@ -44,11 +51,11 @@ class SlideLayers:
             )
             return
         for channel, limits in enumerate(_contrast_limits(slide)[:_MOST_CHANNELS]):
-            settings = {"name": slide.title, "colormap": "gray", "contrast_limits": limits, **common}
+            settings = {"name": title, "colormap": "gray", "contrast_limits": limits, **common}
             if slide.channels > 1:
                 colour = _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)]
                 settings |= {
-                    "name": f"{slide.title} [{channel + 1}]",
+                    "name": f"{title} [{channel + 1}]",
                     "colormap": colour,
                     "blending": "additive",
                 }

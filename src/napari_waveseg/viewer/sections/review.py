@@ -51,7 +51,7 @@ class ReviewSection(Section):
         )
         self.label = self.choice([], self._classify, "The selected lesion's class")
         self.note = QLineEdit(placeholderText="Note")
-        self.note.textEdited.connect(review.draft_note)
+        self.note.textEdited.connect(self.guarded(review.draft_note))
         self.note.editingFinished.connect(self.guarded(review.write_note))
         self.note.returnPressed.connect(self.note.clearFocus)
         self.row(self.label, self.note)

@@ -1,7 +1,7 @@
 """Going through the lesions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -41,7 +41,7 @@ class Review:
         """The area within the outer outlines of the lesions that count."""
         self.current: Lesion | None = None
         self._part_at: shapely.Point | None = None
-        self._draft: tuple[Sequence[Region], str] | None = None
+        self._draft: tuple[Lesion | Region, str] | None = None
         self.doubtful_first = False
         self.order: tuple[str, bool] | None = None
         """A key of SORT_KEYS, and whether it descends."""
@@ -91,7 +91,7 @@ class Review:
 
     def classify(self, label: str) -> None:
         with self._desk.result.editing() as corrections:
-            corrections.classify(self._chosen(), label)
+            corrections.classify(self._chosen(), label, self._desk.result.settled_regions())
 
     @property
     def note(self) -> str:
@@ -100,16 +100,13 @@ class Review:
 
     def draft_note(self, text: str) -> None:
         """It stays with the regions on which it was begun, whatever the sliders do meanwhile."""
-        if self._draft:
-            self._draft = (self._draft[0], text)
-        elif self.current:
-            self._draft = ([part] if (part := self.part) else self.current.regions, text)
+        self._draft = (self._draft[0] if self._draft else self._chosen(), text)
 
     def write_note(self) -> None:
         draft, self._draft = self._draft, None
         if draft:
             with self._desk.result.editing() as corrections:
-                corrections.note(*draft)
+                corrections.note(*draft, self._desk.result.regions)
 
     def set_reviewed(self, reviewed: bool) -> None:
         self.write_note()
@@ -120,29 +117,17 @@ class Review:
             else:
                 corrections.reopen()
 
-    def _chosen(self) -> list[Region]:
-        """The selected lesion's regions as they are now, which the list may not show yet."""
-        regions = self._desk.result.settled_regions()
+    def _chosen(self) -> Lesion | Region:
         if self.current is None:
             raise AnalysisError("Select a lesion first: click it, or press N.")
-        if part := self.part:
-            return [part]
-        if not self.current.counts:
-            return list(self.current.regions)
-        own = shapely.STRtree([region.polygon for region in self.current.regions])
-        near = regions.near(self.current.outline.bounds)
-        return [
-            region
-            for region in near
-            if region in self.current.regions or len(own.query(region.polygon, "intersects"))
-        ]
+        return self.part or self.current
 
     def _decide(self, verb: Callable[..., None], status: Literal["accepted", "rejected"]) -> None:
         """Then moves on to the next lesion that is still open, unless only one region was meant."""
         self.write_note()
         lesion, whole = self.current, self.part is None
         with self._desk.result.editing() as corrections:
-            verb(corrections, self._chosen(), self._desk.result.regions)
+            verb(corrections, self._chosen(), self._desk.result.settled_regions())
         if lesion and whole:
             place = self.lesions.index(lesion)
             later = self.lesions[place + 1 :] + self.lesions[:place]
