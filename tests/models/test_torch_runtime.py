@@ -10,6 +10,7 @@ from toys import dice, outlines
 from napari_waveseg import load_model, segment
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.child_runtime import ChildRuntime
+from napari_waveseg.models.model import Model
 from napari_waveseg.models.networks import best_device
 from napari_waveseg.models.runtimes import open_runtime
 from napari_waveseg.models.torch_runtime import TorchRuntime
@@ -77,3 +78,11 @@ def test_the_gpu_gives_the_outlines_of_the_cpu(tmp_path):
     ):
         assert dice(outlines(first), outlines(second)) >= 0.99
     assert told == []
+
+
+def test_a_file_whose_weights_are_not_its_recipes_is_refused_before_its_networks_are_made(tmp_path):
+    colon = load_model()
+    recipe = colon.info.recipe.changed(encoder="tu-convnext_xlarge")  # 1.4 GB for each member
+    Model.build(colon.info.card, recipe, colon.graph, colon.weights).save(tmp_path / "a.wavemodel")
+    with pytest.raises(ModelError, match="weights do not fit its recipe"):
+        TorchRuntime(load_model(tmp_path / "a.wavemodel"), "cpu")

@@ -38,6 +38,11 @@ def plan_windows(maps: Maps, recipe: Recipe, size: int | None = None, uniform: b
     return list(planner.on_a_grid(max(1, span // 2)) if uniform else planner.fitted(span))
 
 
+def tissue_pixels(maps: Maps) -> float:
+    """The size of the work, in working pixels."""
+    return float(maps.tissue_in_chunk.sum() / np.prod(maps.grid.pixel_scale))
+
+
 class _Planner:
     def __init__(self, maps: Maps, recipe: Recipe) -> None:
         self._tissue, self._recipe = maps.tissue, recipe

@@ -1,15 +1,14 @@
 """Filling a slide's maps on this computer."""
 
-import math
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from napari_waveseg.inference.control import Control
-from napari_waveseg.inference.plan import plan_windows
+from napari_waveseg.inference.plan import plan_windows, tissue_pixels
 from napari_waveseg.inference.schedule import Schedule
 from napari_waveseg.inference.windows import run_windows
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.models.recipe import Recipe
-from napari_waveseg.models.runtimes import Choosing, Runtime
+from napari_waveseg.models.runtimes import Runtime, suited
 from napari_waveseg.slides.slide import Slide
 
 
@@ -24,8 +23,7 @@ def fill_maps(
     """Runs whatever is not done yet. Several lanes work at once, so reading overlaps computing."""
     if maps.finished and not maps.damaged:
         return
-    if isinstance(runtime, Choosing):
-        runtime = runtime.suited_to(maps.tissue_in_chunk.sum() / math.prod(maps.grid.pixel_scale))
+    runtime = suited(runtime, tissue_pixels(maps))
     plan = plan_windows(maps, recipe, window, uniform=runtime.batch > 1)
     schedule = Schedule(plan, maps, control or Control())
 

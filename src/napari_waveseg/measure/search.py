@@ -55,8 +55,8 @@ def search_grid(
 def fit_fusion(samples: Samples, current: Fusion, centred: bool = False) -> Fusion:
     """The best settings of the current rule; the current ones if nothing beats them.
 
-    With `centred`, WWE's threshold stays within 0.4–0.6 and its weights set the level, so that the heat
-    map uses its whole range and the slider has room both ways.
+    With `centred`, a linear rule's threshold stays within 0.4–0.6: the heat map then uses its whole range,
+    the slider has room both ways, and a few validation images cannot pull it far.
     """
     if not samples.tumour.any():
         raise SettingsError("The reference has no tumour on segmented tissue, so there is nothing to fit.")
@@ -65,7 +65,7 @@ def fit_fusion(samples: Samples, current: Fusion, centred: bool = False) -> Fusi
         weights = _logistic_weights(table, current.rule)[None]
         best = _best(dice_table(table, current.rule, weights), weights, current)
     else:
-        tried = _MIDDLING if centred and current.rule == "wwe" else _ALL
+        tried = _MIDDLING if centred else _ALL
         best = _refined(table, search_grid(table, current, tried=tried), tried)
     return best if samples.score(best).dice > samples.score(current).dice + _TIE else current
 

@@ -38,10 +38,13 @@ class OnnxRuntime:
         """The networks alone, on a batch of `network_input`."""
         recipe = self._model.info.recipe
         cells = [side * recipe.input_step // recipe.cell for side in inputs.shape[2:]]
+        session = self._loaded()
         try:
-            (probabilities,) = self._loaded().run(None, {"bands": inputs})
+            (probabilities,) = session.run(None, {"bands": inputs})
         except Exception as error:  # ONNX Runtime's errors have no base of their own
-            raise ModelError(f"The network of model {self._model.name} cannot be run: {error}") from error
+            raise ModelError(
+                f"The network of model {self._model.name} fails on this slide, or runs out of memory."
+            ) from error
         if np.shape(probabilities) != (len(inputs), len(recipe.networks), *cells) or not (
             0 <= probabilities.min() <= probabilities.max() <= 1.001
         ):
@@ -53,5 +56,10 @@ class OnnxRuntime:
 
     def _loaded(self) -> Any:
         with self._lock:
-            self._session = self._session or open_session(self._model.graph, self._threads)
+            if self._session is None:
+                if self._model.foreign:
+                    from napari_waveseg.models.trial import try_out
+
+                    try_out(self._model)
+                self._session = open_session(self._model.graph, self._threads)
             return self._session

@@ -2,16 +2,16 @@
 
 import importlib.util
 import logging
-import multiprocessing
-import os
 import platform
 import shutil
-import sys
 from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 
+import loky
+
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError, SettingsError
+from napari_waveseg.installation import install_command
 from napari_waveseg.models.model import Model
 from napari_waveseg.models.onnx_runtime import OnnxRuntime
 from napari_waveseg.wavelet.projection import Axis
@@ -43,8 +43,13 @@ class Choosing(Protocol):
         """The one for this many working pixels of tissue."""
 
 
+def suited(runtime: Runtime, pixels: float) -> Runtime:
+    return runtime.suited_to(pixels) if isinstance(runtime, Choosing) else runtime
+
+
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else multiprocessing.cpu_count()
+    """Those that this process may use, by its affinity and its container's quota."""
+    return loky.cpu_count()
 
 
 def has_torch() -> bool:
@@ -53,7 +58,7 @@ def has_torch() -> bool:
 
 def require_torch(work: str) -> None:
     if not has_torch():
-        raise ModelError(f'{work} needs torch: run pip install ".[torch]" in the napari-waveseg folder.')
+        raise ModelError(f"{work} needs torch: run {install_command('torch')}")
 
 
 def likely_gpu() -> str | None:

@@ -22,9 +22,19 @@ _BYTES_PER_WINDOW = 400e6  # ample for a compact model; a larger one finds its b
 
 def load_network(model: Model, recipe: Recipe | None = None) -> Ensemble:
     """`recipe` may differ from the model's own in anything but the networks."""
+    if model.foreign:
+        _check_fit(model)
     network = Ensemble(recipe or model.info.recipe)
     network.load_state_dict({name: torch.tensor(values) for name, values in model.weights.items()})
     return network.eval()
+
+
+def _check_fit(model: Model) -> None:
+    """Before anything is allocated, since a small file could name a gigantic encoder."""
+    with torch.device("meta"):
+        wanted = {name: values.shape for name, values in Ensemble(model.info.recipe).state_dict().items()}
+    if wanted != {name: values.shape for name, values in model.weights.items()}:
+        raise ModelError(f"Model {model.name} cannot be used with torch: its weights do not fit its recipe.")
 
 
 class TorchRuntime:
