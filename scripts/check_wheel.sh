@@ -24,4 +24,5 @@ export WAVESEG_HOME="$scratch/home"
 tar --extract --file dist/*.tar.gz --strip-components=1
 rm -r src
 [[ $# -gt 0 ]] || set -- tests/test_plugin.py tests/{annotations,cli,exports,slides} tests/viewer/test_main_job.py
-.venv/bin/pytest --quiet "$@"
+# Old libraries use what the new ones beside them deprecate.
+.venv/bin/pytest --quiet -W ignore::DeprecationWarning "$@"
