@@ -1,9 +1,10 @@
 """A SQLite file shared between threads and programs."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_waveseg.errors import AnalysisError, DamagedError
@@ -16,6 +17,24 @@ _CAUSES = {
     sqlite3.SQLITE_READONLY: "it is read-only, or has been moved or deleted",
     sqlite3.SQLITE_CANTOPEN: "its folder is read-only, full or gone",
 }
+_JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")
+
+
+def remove_database(path: Path) -> None:
+    for file in (path, _journal_of(path)):
+        file.unlink(missing_ok=True)
+
+
+def _journal_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-journal")
+
+
+def _journal_names_another_file(path: Path) -> bool:
+    """SQLite would delete that file, wherever it is. Only transactions over several databases end so."""
+    with suppress(FileNotFoundError), _journal_of(path).open("rb") as journal:
+        journal.seek(max(0, journal.seek(0, os.SEEK_END) - len(_JOURNAL_MARK)))
+        return journal.read() == _JOURNAL_MARK
+    return False
 
 
 class Database:
@@ -25,6 +44,8 @@ class Database:
         """Without a path, the database is a scratch file that is gone when closed."""
         self._name = path or "The scratch folder"
         self._lock = threading.RLock()
+        if path and _journal_names_another_file(path):
+            raise DamagedError(f"{path} has a journal that is not ours.")
         with self._explained():
             self._connection = sqlite3.connect(path or "", check_same_thread=False, timeout=30)
             self._connection.execute("PRAGMA trusted_schema = OFF")

@@ -1,5 +1,6 @@
 """Writing a file whole or not at all, and one program at a time."""
 
+import errno
 import os
 import platform
 import re
@@ -17,6 +18,9 @@ _COMPUTER = f"{zlib.crc32(platform.node().encode(errors='replace')):08x}"
 _SCRATCH = re.compile(r"\.(?P<computer>[\da-f]{8})-(?P<process>\d{1,9})-[\da-f]{8}\.partial")
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _PATIENCE_SECONDS = 30
+_CROWDED, _CROWDED_PAUSE_SECONDS = 1000, 300
+_next_clearing: dict[Path, float] = {}
+"""For crowded folders, which would be slow to list at every write."""
 
 
 @contextmanager
@@ -47,6 +51,11 @@ def files_of(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
 
 
+def legible(name: str) -> str:
+    """A file's name as text. Archives from older systems bring names that are in no Unicode encoding."""
+    return os.fsencode(name).decode(errors="replace")
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
@@ -61,13 +70,17 @@ def locked(folder: Path) -> Iterator[None]:
         with filelock.FileLock(folder / ".lock", _PATIENCE_SECONDS, poll_interval=0.005):
             yield
     except filelock.Timeout as error:
-        raise TimeoutError("another program is writing to it") from error
+        raise TimeoutError(errno.ETIMEDOUT, "another program is writing to it", str(folder)) from error
 
 
 def _clear_abandoned(folder: Path) -> None:
     """Removes what killed programs were writing. Only its age tells of another computer's."""
+    if time.monotonic() < _next_clearing.get(folder, 0):
+        return
     with suppress(OSError):
-        for name in filter(None, map(_SCRATCH.fullmatch, os.listdir(folder))):  # noqa: PTH208
+        if len(names := os.listdir(folder)) > _CROWDED:  # noqa: PTH208
+            _next_clearing[folder] = time.monotonic() + _CROWDED_PAUSE_SECONDS
+        for name in filter(None, map(_SCRATCH.fullmatch, names)):
             hidden = folder / name.string
             is_old = time.time() - hidden.stat().st_mtime > _ABANDONED_AFTER_SECONDS
             if is_old or (name["computer"] == _COMPUTER and not _is_running(int(name["process"]))):

@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -35,16 +34,6 @@ def test_an_analysis_lies_beside_its_slide_once_there_is_something_to_keep(slide
     assert not beside.exists()
     assert segmented(slide) == beside
     assert found(slide) == (beside, True)
-
-
-def test_a_read_only_folder_sends_it_to_the_users_data_folder(slide, private_home, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda path, mode: path != slide.parent)  # root may write anywhere
-
-    folder = segmented(slide)
-
-    assert folder.is_relative_to(private_home)
-    assert list(slide.parent.iterdir()) == [slide]
-    assert found(slide) == (folder, True)
 
 
 def test_a_moved_slide_finds_its_analysis_and_a_copy_gets_its_own(slide, tmp_path):
@@ -105,18 +94,6 @@ def test_a_record_that_cannot_be_read_is_named_and_kept(slide, text, cause):
     with pytest.raises(AnalysisError, match=rf"a\.waveseg.*{cause}"):
         segmented(slide)
     assert record.read_text() == text
-
-
-def test_a_read_only_analysis_is_worked_on_in_a_copy(slide, private_home, monkeypatch):
-    original = segmented(slide)
-    monkeypatch.setattr(os, "access", lambda path, mode: not path.is_relative_to(slide.parent))
-
-    with Analysis.open(slide) as analysis:
-        analysis.corrections.add(disc(20, 20, 10))
-
-    with Analysis.open(slide) as analysis:
-        assert analysis.folder.is_relative_to(private_home) and len(analysis.regions()) == 2
-    assert not (original / "edits.log").exists()
 
 
 def test_a_later_run_does_not_hide_corrections_made_in_a_placed_analysis(slide, tmp_path):

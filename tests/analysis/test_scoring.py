@@ -11,7 +11,7 @@ from napari_waveseg import Analysis, export, segment
 from napari_waveseg.annotations.labels import AmbiguousClassesError
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.evaluate import evaluate
-from napari_waveseg.errors import AnalysisError
+from napari_waveseg.errors import AnalysisError, AnnotationError
 
 TWO = blobs((500, 500, 100), (1500, 500, 100))
 LEFT = (0, 0, 1000, 1024)
@@ -88,6 +88,20 @@ def test_a_snapshot_holds_only_for_the_reviewed_area(tmp_path):
     assert scoring.score(corrected=False).precision == pytest.approx(0.5, abs=0.01)
     with pytest.raises(AnalysisError, match="smaller area"):
         scoring.set_extent("slide")
+
+
+def test_a_region_that_a_stroke_only_nicked_is_no_reference_until_it_is_accepted(tmp_path):
+    analysis = desk(tmp_path, TWO)
+    analysis.corrections.erase(disc(385, 500, 10))
+    analysis.corrections.add(disc(1385, 500, 10))
+    with pytest.raises(AnalysisError, match="unreviewed outlines"):
+        analysis.scoring.use_corrections("slide")
+    with pytest.raises(AnnotationError, match="nobody has reviewed"):
+        analysis.scoring.use_file(export(analysis, tmp_path / "nicked.geojson"))
+
+    analysis.corrections.accept(analysis.regions())
+    analysis.scoring.use_corrections("slide")
+    assert analysis.scoring.score().dice == pytest.approx(1)
 
 
 def test_stroma_never_silently_counts(tmp_path):

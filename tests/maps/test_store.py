@@ -56,9 +56,8 @@ def test_each_status_has_its_place_and_its_area(maps):
     glass, pending, done, unreadable = Status
     expected = [[glass, done, done, glass, glass], [glass, unreadable, pending, glass, glass], [glass] * 5]
 
-    assert (
-        maps.status_at(columns, rows[:, None]).tolist() == maps.status_on(columns, rows).tolist() == expected
-    )
+    assert maps.status_at(columns, rows[:, None]).tolist() == expected
+    assert maps.status_at(*np.meshgrid(columns, rows)).tolist() == expected
     assert [maps.area(status) for status in Status] == [0, 512 * 488, 1024 * 512, 512 * 488]
     assert [area.bounds for area in unreadable_areas(maps)] == [(0, 512, 512, 1000)]
 
@@ -73,6 +72,12 @@ def test_a_damaged_chunk_is_pending_until_it_is_made_again(path, maps):
     pyramid.catch_up()
 
     assert (pyramid.read(Box(0, 0, 8, 8), 3, np.asarray) == 200).all()
+
+
+def test_a_failure_to_read_the_slide_again_costs_no_finished_chunk(path, maps):
+    maps.write({(0, 0): None})
+    with closing(Maps.open(path)) as reopened:
+        assert (reopened.read_chunk((0, 0)) == NOISE).all()
 
 
 def test_a_file_with_any_page_damaged_is_not_opened(path):
@@ -126,7 +131,10 @@ def test_artefacts_are_unreadable_within_a_finished_chunk_and_stay_so(path, maps
         for each in (maps, reopened):
             assert each.finished
             assert (each.read(Box(64, 64, 128, 125)) == NOISE[:61] * ~hidden[..., None]).all()
-            for status in (each.status_on(columns, rows), each.status_at(columns, rows[:, None])):
+            for status in (
+                each.status_at(*np.meshgrid(columns, rows)),
+                each.status_at(columns, rows[:, None]),
+            ):
                 assert (status == np.where(hidden, Status.UNREADABLE, Status.DONE)).all()
             assert each.artefact_area == 96 * 488
             assert each.area(Status.UNREADABLE) == (512 + 96) * 488

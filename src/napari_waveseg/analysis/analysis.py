@@ -1,6 +1,6 @@
 """One slide's analysis: the object that the viewer, the CLI and the API all work through."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +11,9 @@ import shapely
 from napari_waveseg.analysis.corrections import Corrections
 from napari_waveseg.analysis.edit_log import EditLog
 from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.analysis.index import remember_share, trusted
 from napari_waveseg.analysis.location import names_analysis
-from napari_waveseg.analysis.pairing import find_slide, folder_for, places_of
+from napari_waveseg.analysis.pairing import find_slide, folder_for
 from napari_waveseg.analysis.record import Record, Sizes, read_record
 from napari_waveseg.analysis.review import find_lesions
 from napari_waveseg.analysis.scoring import Scoring
@@ -25,7 +26,7 @@ from napari_waveseg.annotations.formats import read_annotations
 from napari_waveseg.annotations.labels import on_slide
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.annotations.region_set import RegionSet
-from napari_waveseg.errors import AnalysisError, UnknownPixelSizeError
+from napari_waveseg.errors import AnalysisError, SlideError, UnknownPixelSizeError
 from napari_waveseg.files import StrPath
 from napari_waveseg.inference.control import Control
 from napari_waveseg.inference.runner import fill_maps
@@ -130,17 +131,15 @@ class Analysis:
     @property
     def inputs(self) -> tuple[Path, ...]:
         """The files and folders that no export may touch."""
-        return (
-            self.folder,
-            *(self._slide.files if self._slide else ()),
-            *places_of(self.record.slide, self.folder),
-            *map(Path, filter(None, self.record.inputs)),
-        )
+        named = (self.folder, *trusted((self.record.slide.path, *self.record.inputs), self.folder))
+        with suppress(SlideError):
+            return (*named, *self.slide.files)
+        return named
 
     def read_annotations(self, path: StrPath) -> Annotations:
         """A file's outlines, cut to the slide. The file counts as an input from then on."""
         annotations = on_slide(read_annotations(path, self.slide), self.slide, Path(path).name)
-        place = str(Path(path).resolve())
+        remember_share(place := str(Path(path).resolve()))
         self._folder.change(lambda record: record.changed(inputs=tuple(sorted({*record.inputs, place}))))
         return annotations
 

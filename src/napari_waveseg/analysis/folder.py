@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from napari_waveseg.analysis.location import EDITS, remember
+from napari_waveseg.analysis.index import remember
+from napari_waveseg.analysis.location import EDITS
 from napari_waveseg.analysis.record import Record, is_analysis, read_record, write_record
 from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, packed, unpacked, unpacked_area
 from napari_waveseg.annotations.region import polygons_of

@@ -1,18 +1,17 @@
 """Where a slide's analysis lies."""
 
-import hashlib
 import os
 import shutil
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
+from napari_waveseg.analysis.index import remembered, trusted
 from napari_waveseg.analysis.journal import read_journal
 from napari_waveseg.analysis.record import RECORD, Record, read_record
 from napari_waveseg.analysis.record import is_analysis as is_analysis
 from napari_waveseg.errors import AnalysisError
-from napari_waveseg.files import locked, replacing
+from napari_waveseg.files import legible, locked, replacing
 from napari_waveseg.home import home
 from napari_waveseg.slides.slide import Slide
 
@@ -27,7 +26,8 @@ def names_analysis(path: Path) -> bool:
 
 def names_for(slide: Slide) -> tuple[str, str]:
     """The plain name for a slide's files, and the one to use when another slide has taken that."""
-    return slide.stem, f"{slide.stem}-{slide.fingerprint[:8]}"
+    stem = legible(slide.stem)
+    return stem, f"{stem}-{slide.fingerprint[:8]}"
 
 
 def spellings(name: str) -> list[str]:
@@ -111,30 +111,18 @@ def corrections_in(folder: Path) -> set[bytes]:
     return set(read_journal(folder / EDITS).entries) if _has_edits(folder) else set()
 
 
-def remember(folder: Path, fingerprint: str) -> None:
-    """Notes the folder in the user's index, which is only a convenience."""
-    place = os.fsencode(folder.resolve())
-    entry = home("index", fingerprint, hashlib.sha256(place).hexdigest()[:16])
-    with suppress(OSError):
-        if not entry.exists():
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(entry) as scratch:
-                scratch.write_bytes(place)
-
-
 def _known(slide: Slide) -> Iterator[tuple[Path, Record]]:
     """Analyses of this very file, also from before it was moved; a copy elsewhere keeps its own."""
-    for entry in sorted(home("index", slide.fingerprint).glob("[!.]*")):
-        with suppress(OSError, ValueError):
-            folder = Path(os.fsdecode(entry.read_bytes()))
-            try:
-                record = read_record(folder)
-            except AnalysisError:
-                if is_analysis(folder) and _has_edits(folder):
-                    raise
-                continue
-            if record.slide.fingerprint == slide.fingerprint and not _is_copy(Path(record.slide.path), slide):
-                yield folder, record
+    for folder in remembered(slide.fingerprint):
+        try:
+            record = read_record(folder)
+        except (AnalysisError, OSError):
+            if os.access(folder / EDITS, os.R_OK) and is_analysis(folder):
+                raise
+            continue
+        last = trusted([record.slide.path], folder)
+        if record.slide.fingerprint == slide.fingerprint and not (last and _is_copy(last[0], slide)):
+            yield folder, record
 
 
 def _is_copy(path: Path, slide: Slide) -> bool:

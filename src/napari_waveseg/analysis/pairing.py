@@ -1,9 +1,11 @@
 """From a slide to its analysis's folder, and back."""
 
-from contextlib import suppress
+import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from napari_waveseg.analysis.folder import Folder
+from napari_waveseg.analysis.index import remember_share, trusted
 from napari_waveseg.analysis.inheritance import inherit
 from napari_waveseg.analysis.location import SUFFIX, existing, folder_in, locate, names_for, spellings
 from napari_waveseg.analysis.record import Record, SlideFacts, is_analysis, read_record
@@ -24,7 +26,7 @@ def folder_for(slide: Slide, out: StrPath | None, own: bool) -> Folder:
 
 
 def _folder_at(path: Path, slide: Slide, placed: bool) -> Folder:
-    facts = SlideFacts.of(slide)
+    remember_share((facts := SlideFacts.of(slide)).path)
     if is_analysis(path) and (record := read_record(path)).slide.fingerprint == facts.fingerprint:
         return Folder(path, record.changed(slide=facts))
     size = (slide.pixel_size.x, slide.pixel_size.y) if slide.pixel_size else None
@@ -32,19 +34,14 @@ def _folder_at(path: Path, slide: Slide, placed: bool) -> Folder:
     return Folder(path, Record(slide=facts, pixel_size=size, placed=placed), spare)
 
 
-def places_of(facts: SlideFacts, folder: Path) -> list[Path]:
-    """Where the slide may be: beside the analysis, or where it was last."""
-    beside = [folder.parent / name for name in spellings(Path(facts.name).name)]
-    return [*beside, Path(facts.path)] if facts.path else []
-
-
 def find_slide(facts: SlideFacts, folder: Path) -> Slide:
-    for path in places_of(facts, folder):
-        with suppress(SlideError):  # another file may have taken its name
-            slide = open_slide(path)
-            if slide.fingerprint == facts.fingerprint:
+    """Beside the analysis, or where it was last."""
+    beside = [folder.parent / name for name in spellings(Path(facts.name).name)]
+    for path in filter(os.path.exists, [*beside, *trusted([facts.path], folder)] if facts.path else []):
+        with suppress(SlideError, OSError), ExitStack() as unless_it_fits:  # another file may have its name
+            if (slide := unless_it_fits.enter_context(open_slide(path))).fingerprint == facts.fingerprint:
+                unless_it_fits.pop_all()
                 return slide
-            slide.close()
     raise SlideError(
         f"The slide {facts.name} is no longer where {folder.name} left it: open the slide itself."
     )

@@ -1,16 +1,17 @@
 """analysis.json: which slide, which model and which settings."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from napari_waveseg.analysis.shapes import FARTHEST
 from napari_waveseg.errors import AnalysisError, DamagedError, SettingsError
-from napari_waveseg.files import write_text
-from napari_waveseg.measure.profile import Line
+from napari_waveseg.files import legible, write_text
 from napari_waveseg.models.card import ModelInfo
+from napari_waveseg.slides.limits import LONGEST_SIDE
+from napari_waveseg.slides.pixel_size import LARGEST_MPP, SMALLEST_MPP
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.wavelet.fusion import Fusion
 
@@ -18,8 +19,20 @@ FORMAT_VERSION = 1
 RECORD = "analysis.json"
 DIAGNOSES = ("Adenocarcinoma", "High-grade adenoma", "Low-grade adenoma", "Carcinoid", "Hyperplastic polyp")
 _LARGEST_RECORD = 16 << 20
-_Side = Annotated[int, Field(gt=0, lt=1 << 31)]
-_Microns = Annotated[float, Field(gt=0)]
+
+
+def _possible_path(text: str) -> str:
+    if "\0" in text or len(text) > 4096:
+        raise ValueError("no file has such a name")
+    return text
+
+
+_Path = Annotated[str, AfterValidator(_possible_path)]
+_Side = Annotated[int, Field(gt=0, le=LONGEST_SIDE)]
+_Microns = Annotated[float, Field(ge=SMALLEST_MPP, le=LARGEST_MPP)]
+_Offset = Annotated[int, Field(ge=-FARTHEST, le=FARTHEST)]
+_Place = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
+_Point = tuple[_Place, _Place]
 
 
 class _Frozen(BaseModel):
@@ -29,18 +42,18 @@ class _Frozen(BaseModel):
 class SlideFacts(_Frozen):
     """Enough to export outlines when the slide itself is away."""
 
-    name: str
-    path: str
-    fingerprint: str
+    name: _Path
+    path: _Path
+    fingerprint: str = Field(pattern=r"^[0-9a-f]{1,64}$")
     width: _Side
     height: _Side
-    origin: tuple[int, int]
+    origin: tuple[_Offset, _Offset]
     synthetic: bool
 
     @classmethod
     def of(cls, slide: Slide) -> "SlideFacts":
         return cls(
-            name=os.fsencode(slide.name).decode(errors="replace"),  # it may be in an old encoding
+            name=legible(slide.name),
             path="" if slide.in_memory else str(slide.path.resolve()),
             fingerprint=slide.fingerprint,
             width=slide.width,
@@ -60,8 +73,7 @@ class Sizes(_Frozen):
         try:
             return cls.model_validate(sizes)
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise SettingsError(f"{problem['loc'][0]}: {problem['msg']}.") from error
+            raise _refusal(error) from error
 
 
 class Settings(_Frozen):
@@ -93,8 +105,8 @@ class Record(Settings):
     fitted: Fusion | None = None
     """The settings that were last fitted to this slide's reference."""
     classes: tuple[str, ...] = DIAGNOSES
-    profiles: tuple[Line, ...] = ()
-    inputs: tuple[str, ...] = ()
+    profiles: tuple[tuple[_Point, _Point], ...] = ()
+    inputs: tuple[_Path, ...] = ()
     """The annotation files that were read in, which no export may replace."""
 
     @model_validator(mode="after")
@@ -146,5 +158,16 @@ def read_record(folder: Path) -> Record:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    """Not by pydantic, which refuses a path in an old encoding."""
-    write_text(folder / RECORD, json.dumps({"format": record.format} | record.model_dump(), indent=1))
+    """Refuses one that could not be read back."""
+    try:
+        stored = {"format": record.format} | record.model_dump(warnings=False)
+        text = json.dumps(stored, indent=1)  # pydantic's own refuses a path in an old encoding
+        Record.model_validate(json.loads(text))
+    except ValidationError as error:
+        raise _refusal(error) from error
+    write_text(folder / RECORD, text)
+
+
+def _refusal(error: ValidationError) -> SettingsError:
+    problem = error.errors()[0]
+    return SettingsError(f"{problem['loc'][0]}: {problem['msg']}.")

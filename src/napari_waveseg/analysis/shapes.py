@@ -10,6 +10,8 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.arrays import Array
 
+FARTHEST = 10**9
+"""From the slide's corner, in pixels."""
 UNPACKING_ERRORS = (
     shapely.errors.ShapelyError,
     AttributeError,
@@ -42,10 +44,10 @@ def unpacked(stored: Packed) -> list[shapely.Polygon]:
     if not stored["polygons"]:
         return []
     points = np.frombuffer(b64decode(stored["points"]), "<f8").reshape(-1, 2)
-    if not np.isfinite(points).all():
-        raise ValueError("a point is not finite")
-    rings = shapely.linearrings(points, indices=_owners(stored["rings"], len(points)))
-    return list(shapely.polygons(rings, indices=_owners(stored["polygons"], len(rings))))
+    if not (np.abs(points) <= FARTHEST).all():
+        raise ValueError("a point lies nowhere")
+    rings = np.asarray(shapely.linearrings(points, indices=_owners(stored["rings"], len(points))))
+    return list(np.asarray(shapely.polygons(rings, indices=_owners(stored["polygons"], len(rings)))))
 
 
 def unpacked_area(stored: Packed) -> BaseGeometry:

@@ -1,6 +1,7 @@
 """An analysis's sets of maps: one for each model and pixel size."""
 
 import threading
+from pathlib import Path
 
 from napari_waveseg.analysis.folder import Folder
 from napari_waveseg.errors import AnalysisError
@@ -24,7 +25,7 @@ class Shelf:
             return None
         with self._lock:
             if (key := (model.digest, size)) not in self._shown:
-                self._shown[key] = self._kept(Maps.open(self._folder.latest_maps(*key)[0]))
+                self._shown[key] = self._open(self._folder.latest_maps(*key)[0], model)
             return self._shown[key]
 
     def to_fill(self, model: ModelInfo, slide: Slide) -> Maps:
@@ -40,14 +41,22 @@ class Shelf:
             layout = survey(slide, model.recipe)
             with self._folder.writing(), self._lock:
                 path = self._folder.maps(*key)  # another program may have begun them meanwhile
-                maps = self._shown[key] = Maps.open(path) or Maps.create(path, *layout)
-                self._kept(maps)
+                if (maps := self._open(path, model)) is None:
+                    self._opened.append(maps := Maps.create(path, *layout))
+                self._shown[key] = maps
         return maps
 
     def close(self) -> None:
         for maps in self._opened:
             maps.close()
 
-    def _kept(self, maps: Maps | None) -> Maps | None:
-        self._opened += [maps] if maps else []
+    def _open(self, path: Path, model: ModelInfo) -> Maps | None:
+        if (maps := Maps.open(path)) is None:
+            return None
+        slide = self._folder.record.slide
+        expected = (slide.width, slide.height, model.recipe.members)
+        if (maps.grid.slide_width, maps.grid.slide_height, maps.members) != expected:
+            maps.close()
+            return None
+        self._opened.append(maps)
         return maps

@@ -1,26 +1,29 @@
-"""The facts about a slide, a model or an analysis."""
+"""The facts about a slide, a model or an analysis. Each imports only what it needs, to answer at once."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from napari_waveseg.analysis.analysis import Analysis
-from napari_waveseg.analysis.location import names_analysis
-from napari_waveseg.exports.tables import summary_row
-from napari_waveseg.models.model import is_model, load_model
-from napari_waveseg.slides.readers import open_slide
+from napari_waveseg.slides.readers import is_slide, open_slide
 
 _NOTHING: tuple[object, ...] = (None, "", (), [], {})
 
 
 def describe(source: str) -> dict[str, Any]:
-    path = Path(source)
+    if is_slide(path := Path(source)):
+        return _slide_facts(path)
+    from napari_waveseg.analysis.location import names_analysis
+    from napari_waveseg.models.model import is_model
+
     if names_analysis(path):
         return _analysis_facts(path)
     return _model_facts(source) if is_model(source) else _slide_facts(path)
 
 
 def _analysis_facts(path: Path) -> dict[str, Any]:
+    from napari_waveseg.analysis.analysis import Analysis
+    from napari_waveseg.exports.tables import summary_row
+
     with Analysis.open(path) as analysis:
         slide, row = analysis.record.slide, summary_row(analysis)
         return {
@@ -34,6 +37,8 @@ def _analysis_facts(path: Path) -> dict[str, Any]:
 
 
 def _model_facts(source: str) -> dict[str, Any]:
+    from napari_waveseg.models.model import load_model
+
     info = load_model(source).info
     return {
         "kind": "model",

@@ -4,12 +4,15 @@ import hashlib
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from napari_waveseg.errors import ExportError
 from napari_waveseg.files import files_of, replacing
 from napari_waveseg.home import home
+
+_UNRECORDED: dict[Path, str] = {}
+"""The entries that the data folder could not take, so that this program at least knows its own files."""
 
 
 def _entry(path: Path) -> Path:
@@ -25,7 +28,7 @@ def _entry(path: Path) -> Path:
 def written_for(path: Path) -> str | None:
     """The owner that we wrote the file for; None if it is not ours as it stands."""
     entry = _entry(path)
-    return os.fsdecode(entry.read_bytes()) if entry.exists() else None
+    return os.fsdecode(entry.read_bytes()) if os.access(entry, os.R_OK) else _UNRECORDED.get(entry)
 
 
 def check_replaceable(
@@ -67,7 +70,9 @@ def output(
 def _record(path: Path, owner: str) -> None:
     """Without the ledger an export still succeeds; replacing it later then needs asking."""
     entry = _entry(path)
-    with suppress(OSError):
+    try:
         entry.parent.mkdir(parents=True, exist_ok=True)
         with replacing(entry) as scratch:
             scratch.write_bytes(os.fsencode(owner))
+    except OSError:
+        _UNRECORDED[entry] = owner

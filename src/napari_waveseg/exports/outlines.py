@@ -9,16 +9,14 @@ from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.analysis.summary import provenance
 from napari_waveseg.analysis.unseen import unseen_areas
 from napari_waveseg.annotations.formats import write_annotations
-from napari_waveseg.annotations.labels import LESION
+from napari_waveseg.annotations.labels import LESION, UNREADABLE
 from napari_waveseg.annotations.region import Annotations, Region, Status
 from napari_waveseg.exports.tables import counted_lesions
 from napari_waveseg.slides.level import ArrayLevel
 from napari_waveseg.slides.slide import Slide
 
-UNREADABLE = "Unreadable"
 
-
-def annotations_of(analysis: Analysis, lesions: bool = False, unreadable: bool = True) -> Annotations:
+def annotations_of(analysis: Analysis, lesions: bool = False) -> Annotations:
     """With `lesions`, their outer outlines too. Unreadable tissue is outlined, lest it pass for benign."""
     regions = sorted(analysis.regions(), key=lambda region: region.polygon.bounds[1::-1])
     if size := analysis.pixel_size:
@@ -31,20 +29,15 @@ def annotations_of(analysis: Analysis, lesions: bool = False, unreadable: bool =
         }
         outer = Region(lesion.outline, LESION, lesion.label, lesion.source, "unreviewed", sizes)
         regions.append(replace(outer, status="accepted") if lesion.status == "accepted" else outer)
-    if unreadable:
-        status: Status = "accepted" if analysis.corrections.reviewed else "unreviewed"
-        regions += [
-            Region(area, UNREADABLE, "Not looked at", status=status) for area in unseen_areas(analysis)
-        ]
+    status: Status = "accepted" if analysis.corrections.reviewed else "unreviewed"
+    regions += [Region(area, UNREADABLE, "Not looked at", status=status) for area in unseen_areas(analysis)]
     remark = analysis.summary().remark
     return Annotations(regions, provenance(analysis) | ({"remark": remark} if remark else {}))
 
 
 def write_outlines(analysis: Analysis, path: Path, format: str, lesions: bool = False) -> None:
-    as_shapes = format != "mask"
-    write_annotations(
-        path, annotations_of(analysis, lesions and as_shapes, as_shapes), _stand_in(analysis), format
-    )
+    annotations = annotations_of(analysis, lesions and format != "mask")
+    write_annotations(path, annotations, _stand_in(analysis), format)
 
 
 def _stand_in(analysis: Analysis) -> Slide:

@@ -10,6 +10,7 @@ import shapely
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.analysis.unseen import damaged_area
 from napari_waveseg.annotations.colours import Colour
+from napari_waveseg.annotations.marks import is_unreviewed
 from napari_waveseg.annotations.raster import rasterise
 from napari_waveseg.annotations.region import Region, polygons_of
 from napari_waveseg.arrays import Array, Box
@@ -64,7 +65,7 @@ class View:
 
 
 def colour_of(region: Region) -> Colour:
-    return UNREVIEWED if (region.source, region.status) == ("model", "unreviewed") else CONFIRMED
+    return UNREVIEWED if is_unreviewed(region) else CONFIRMED
 
 
 def unreadable_in(analysis: Analysis) -> list[shapely.Polygon]:

@@ -180,9 +180,6 @@ class Maps:
         for chunk in self.chunks(Status.DONE):
             self.read_chunk(chunk)
 
-    def status_on(self, columns: Array, rows: Array) -> Array:
-        return self.status_at(columns, rows[:, None])
-
     def status_at(self, columns: Array, rows: Array) -> Array:
         """The status of each cell; the two index arrays broadcast."""
         cells = self.grid.cells

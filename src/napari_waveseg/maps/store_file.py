@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from napari_waveseg.arrays import Array
-from napari_waveseg.database import Database
+from napari_waveseg.database import Database, remove_database
 from napari_waveseg.errors import DamagedError
 from napari_waveseg.maps.grid import CHUNK, MASK_STEP, Grid
 from napari_waveseg.wavelet.projection import Axis
@@ -25,6 +26,7 @@ _TABLES = {
     "CREATE TABLE chunks "
     "(y INTEGER, x INTEGER, artefacts BLOB, checksum INTEGER, data BLOB, PRIMARY KEY (y, x))",
 }
+_GRID, _AXIS = TypeAdapter(Grid), TypeAdapter(Axis)
 _LARGEST_MASK = 1 << 30
 DAMAGE = (DamagedError, zlib.error, ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 """What reading a damaged file raises. A busy or failing disk raises none of these."""
@@ -60,7 +62,7 @@ class StoreFile:
         """Takes the place of any file that is there."""
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
+            remove_database(path)
         header = json.dumps({"grid": asdict(layout.grid), "members": layout.members, "axis": layout.axis})
         row = (header.encode(), zlib.compress(layout.tissue.tobytes(), 1))
         with ExitStack() as on_failure:
@@ -82,6 +84,9 @@ class StoreFile:
             rows = connection.execute(
                 "SELECT y, x, typeof(data) != 'null', CAST(artefacts AS BLOB) FROM chunks"
             ).fetchall()
+        whole = self.layout.grid.cells.over(CHUNK)
+        if not all(0 <= row < whole.bottom and 0 <= column < whole.right for row, column, *_ in rows):
+            raise ValueError("a chunk lies off the slide")
         return [((row, column), bool(has_values), bits) for row, column, has_values, bits in rows]
 
     def write(self, chunks: Iterable[tuple[Chunk, Array | None, bytes]]) -> None:
@@ -117,9 +122,9 @@ def _layout(header: bytes, tissue: bytes, checksum: int) -> Layout:
     if zlib.crc32(header + tissue) != checksum:
         raise ValueError("the layout does not match its checksum")
     stored = json.loads(header)
-    grid = Grid(**{**stored["grid"], "pixel_scale": tuple(stored["grid"]["pixel_scale"])})
+    grid, axis = _GRID.validate_python(stored["grid"]), _AXIS.validate_python(stored["axis"])
     mask = _unpacked(tissue, grid.cells.over(MASK_STEP).shape).view(bool)
-    return Layout(grid, tuple(stored["members"]), mask, tuple(stored["axis"]))
+    return Layout(grid, tuple(stored["members"]), mask, axis)
 
 
 def _unpacked(packed: bytes, shape: tuple[int, ...]) -> Array:
