@@ -46,7 +46,7 @@ def test_replaying_in_bulk_equals_following_edit_by_edit(seed):
     stepwise = Corrected(model)
     states = [stepwise.follow(edits[:count]) for count in range(len(edits) + 1)]
     bulk = Corrected(model)
-    for count in (250, 249, 150, 20, 120):
+    for count in (250, 249, 230, 211, 205, 150, 20, 120):
         assert described(bulk.follow(edits[:count])) == described(states[count])
     assert all(region.polygon.is_valid for region in bulk.follow(edits).all())
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from napari_waveseg.annotations.edits import Edit, standing
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.annotations.region_set import RegionSet
-from napari_waveseg.annotations.replay import replay
+from napari_waveseg.annotations.replay import Checkpoint, replay
 
 _QUICK_UNDOS = 100
-_QUICK_UNDOS_AT_FIRST = 5
+_QUICK_UNDOS_AT_FIRST = 10
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,20 @@ class Corrected:
             return self._regions
 
     def _start_again(self) -> None:
-        self._regions = RegionSet(self.model_regions)
+        self._checkpoints = [Checkpoint([], RegionSet(self.model_regions))]
+        self._regions = self._checkpoints[0].regions
         self._applied = []
         self._changes: deque[_Change] = deque(maxlen=_QUICK_UNDOS)
 
     def _move_to(self, edits: list[Edit]) -> None:
         """Edits applied in bulk cannot be taken back one by one, so the last few are applied singly."""
-        singly = _QUICK_UNDOS_AT_FIRST if self._rewind_to(edits) else _QUICK_UNDOS
-        if bulk := edits[len(self._applied) : -singly]:
-            replay(self._regions, bulk)
-            self._applied += bulk
+        bulk = edits[:-_QUICK_UNDOS_AT_FIRST]
+        if not self._rewind_to(edits) or len(bulk) > len(self._applied):
+            while (start := self._checkpoints[-1]).edits != bulk[: len(start.edits)]:
+                self._checkpoints.pop()
+            self._regions, passed = replay(start, bulk)
+            self._checkpoints += passed
+            self._applied = bulk
             self._changes.clear()
         for edit in edits[len(self._applied) :]:
             touched = self._regions.meeting(edit.zone)
@@ -67,10 +71,9 @@ class Corrected:
             self._changes.append(change)
 
     def _rewind_to(self, edits: list[Edit]) -> bool:
-        """False where that took starting again."""
+        """False where that is further back than the changes go."""
         while self._applied != edits[: len(self._applied)]:
             if not self._changes:
-                self._start_again()
                 return False
             change = self._changes.pop()
             self._regions.swap(change.added, change.removed)

@@ -5,8 +5,7 @@ the square of their number. Such a region is therefore cut into shards, and glue
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import shapely
 
@@ -19,21 +18,35 @@ _LARGEST_SHARD = 250  # vertices
 _WORTH_SHATTERING = 6
 """So many strokes, of the next `_LOOK_AHEAD`, must be able to reach the region."""
 _LOOK_AHEAD = 500
+_CHECKPOINT_EVERY = 200
 
 
-def replay(regions: RegionSet, edits: Sequence[Edit]) -> None:
-    """Leaves the same regions as applying the edits one by one."""
-    work = _Replay(regions)
-    places = shapely.bounds([edit.zone for edit in edits]).reshape(-1, 4)
-    for index, edit in enumerate(edits):
-        work.apply(edit, places[index : index + _LOOK_AHEAD])
+@dataclass(frozen=True)
+class Checkpoint:
+    """A state from which a replay can go on. Its regions may be in shards."""
+
+    edits: list[Edit]
+    regions: RegionSet
+    origins: dict[Region, Region] = field(default_factory=dict)
+
+
+def replay(start: Checkpoint, edits: list[Edit]) -> tuple[RegionSet, list[Checkpoint]]:
+    """What applying the edits after the start's one by one would give, and checkpoints on the way."""
+    regions, rest = start.regions.copy(), edits[len(start.edits) :]
+    work, checkpoints = _Replay(regions, dict(start.origins)), []
+    places = shapely.bounds([edit.zone for edit in rest]).reshape(-1, 4)
+    for done, edit in enumerate(rest, 1):
+        work.apply(edit, places[done - 1 : done - 1 + _LOOK_AHEAD])
+        if done % _CHECKPOINT_EVERY == 0:
+            checkpoints.append(Checkpoint(start.edits + rest[:done], regions.copy(), dict(work.origins)))
     work.glue(set(work.origins.values()))
+    return regions, checkpoints
 
 
 class _Replay:
-    def __init__(self, regions: RegionSet) -> None:
+    def __init__(self, regions: RegionSet, origins: dict[Region, Region]) -> None:
         self._regions = regions
-        self.origins: dict[Region, Region] = {}
+        self.origins = origins
         """For each shard, the region that it was cut from. It has that region's marks."""
 
     def apply(self, edit: Edit, coming: Array) -> None:
