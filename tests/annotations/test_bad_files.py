@@ -37,7 +37,7 @@ BAD = [
     ("a.json", b'{"features": [', "cut off"),
     ("a.json", b'["\xe9"]', "not UTF-8"),
     ("a.json", b"[" * 1_000_000, "nested too deeply"),
-    ("a.json", b'{"geometry": {"type": "Polygon"}}', "lacks its 'coordinates'"),
+    ("a.json", b'{"geometry": {"type": "Polygon"}}', "lacks its coordinates"),
     ("a.json", polygon(b"[[0, 0], [1, 1], [1, 0]]"), "not rings"),
     ("a.json", polygon(b"[[[0, 0], [1, NaN], [1, 0]]]"), "not a number"),
     ("a.json", polygon(b"[[[0, 0], [1, 1e300], [1, 0]]]"), "not a number between"),
@@ -51,11 +51,13 @@ BAD = [
     ("a.xml", asap(b'X="1" Y="1.234,5"'), "not a number"),
     ("a.png", b"text", "not an image"),
     ("a.png", png_header(100_000, 100_000), "tiled TIFF"),
-    ("a.tif", b"text, not an image", "not a TIFF"),
+    ("a.tif", b"text, not an image", "not an image"),
 ]
 
 
-@pytest.mark.parametrize(("name", "content", "cause"), BAD, ids=[cause for _, _, cause in BAD])
+@pytest.mark.parametrize(
+    ("name", "content", "cause"), BAD, ids=[f"{n} {bad[2]}" for n, bad in enumerate(BAD)]
+)
 def test_one_line_names_the_file_and_the_cause(tmp_path, name, content, cause):
     if content is not None:
         (tmp_path / name).write_bytes(content)

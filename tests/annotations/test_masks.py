@@ -10,6 +10,7 @@ from PIL import Image
 
 from napari_waveseg.annotations.colours import class_colour
 from napari_waveseg.annotations.formats import read_annotations, write_annotations
+from napari_waveseg.annotations.labels import UNREADABLE, tumour_polygons
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.errors import AnnotationError
 
@@ -150,3 +151,14 @@ def test_overlapping_classes_show_in_their_colours_with_the_smaller_on_top(tmp_p
     assert areas(read_annotations(tmp_path / "m.tif")) == {"Tumor": 9550, "Zone": 150**2 - 9550}
     with openslide.OpenSlide(tmp_path / "m.tif") as mask:
         assert mask.read_region((5, 5), 0, (1, 1)).getpixel((0, 0))[:3] == class_colour("Tumor")
+
+
+def test_unreadable_tissue_is_grey_and_is_neither_tumour_nor_a_class_to_choose(tmp_path):
+    regions = [
+        Region(HOLED, status="accepted"),
+        Region(shapely.box(90, 0, 120, 10), UNREADABLE, status="accepted"),
+    ]
+    write_annotations(tmp_path / "m.tif", Annotations(regions, {"model": "toy"}), blank_slide())
+    assert tifffile.imread(tmp_path / "m.tif")[5, [95, 110, 130]].tolist() == [255, 128, 0]
+    (tumour,) = tumour_polygons(read_annotations(tmp_path / "m.tif"), (), "m.tif")
+    assert tumour.equals(HOLED)

@@ -6,6 +6,7 @@ import shapely
 from annotations.file_samples import HOLED, ISLAND, areas, blank_slide, corners, shapes_by
 
 from napari_waveseg.annotations.formats import read_annotations, write_annotations
+from napari_waveseg.annotations.marks import is_unreviewed
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.errors import AnnotationError
 
@@ -100,6 +101,27 @@ def test_asap_would_not_discard_our_file(tmp_path):
     assert used == {"Tumor", "None", "Exclusion"} <= groups | {"None"}
     for ring in root.iter("Coordinates"):
         assert [point.get("Order") for point in ring] == ["0", "1", "2", "3"]
+
+
+def test_the_unreviewed_mark_outlives_a_save_in_asap(tmp_path):
+    regions = [
+        Region(HOLED, note="deep"),
+        Region(shapely.box(200, 0, 209, 9), source="corrected"),
+        Region(shapely.box(300, 0, 309, 9), status="accepted"),
+    ]
+    write_annotations(tmp_path / "a.xml", Annotations(regions))
+    tree = ElementTree.parse(tmp_path / "a.xml")
+    for item in tree.iter("Annotation"):
+        item.attrib = {name: item.get(name) for name in ("Name", "Type", "PartOfGroup", "Color")}
+    tree.write(tmp_path / "a.xml")
+
+    back = read_annotations(tmp_path / "a.xml").regions
+
+    assert [(region.note, is_unreviewed(region)) for region in back] == [
+        ("deep", True),
+        ("", True),
+        ("", False),
+    ]
 
 
 def aperio(**layers):

@@ -123,8 +123,16 @@ def test_a_bad_row_is_named_with_its_cause(read, folder, row, cause):
 
 
 def test_the_first_bad_rows_are_shown_and_the_rest_counted(read):
-    with pytest.raises(ManifestError, match=r"row 4: .* row 5: .* row 6: .* And 2 more\.\Z"):
-        read(CLEAN + "x.png,none,,1\n" * 5)
+    with pytest.raises(ManifestError, match=r"row 4: .* row 5: .* row 7: .* And 2 more\.\Z"):
+        read(CLEAN + "".join(f"{name}.png,none,,1\n" for name in "vwwxy"))
+
+
+def test_a_cause_that_a_folders_slides_share_is_said_once(tmp_path):
+    for name in "abc":
+        Image.new("RGB", (9, 9), "pink").save(tmp_path / f"{name}.png")
+        Image.new("L", (9, 9)).save(tmp_path / f"{name}.mask.png")
+    with pytest.raises(ManifestError, match=r", slide a\.png does not state [^.]*\. And 2 more\.\Z"):
+        read_manifest(tmp_path)
 
 
 @pytest.mark.parametrize(

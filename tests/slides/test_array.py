@@ -46,6 +46,12 @@ def test_other_layers_are_refused(layer):
         slide_from_arrays(layer, "nuclei")
 
 
+def under_ink(colour):
+    pixels = PIXELS.copy()
+    pixels[len(pixels) // 10 :] = colour
+    return pixels
+
+
 def glowing(colour, background):
     return np.where(PIXELS[..., :1] < 150, np.uint8(colour), np.uint8(background))
 
@@ -59,8 +65,21 @@ def glowing(colour, background):
         (PIXELS // 3, False),
         (PIXELS[..., [1, 1, 1]], False),
         (np.pad(PIXELS, ((0, 400), (0, 0), (0, 0))), False),
+        (under_ink((18, 20, 24)), False),
+        (under_ink((5, 20, 110)), False),
+        (under_ink((9, 9, 9))[..., [1, 1, 1]], True),
     ],
-    ids=["DAPI", "dye on black", "dyes on haze", "dark H&E", "equal channels", "H&E with black fill"],
+    ids=[
+        "DAPI",
+        "dye on black",
+        "dyes on haze",
+        "dark H&E",
+        "equal channels",
+        "H&E with black fill",
+        "black ink",
+        "blue ink",
+        "a dye shown in white",
+    ],
 )
 def test_fluorescence_is_told_from_dark_tissue(pixels, is_refused):
     assert bool(slide_from_arrays(pixels, "a").refusal) == is_refused

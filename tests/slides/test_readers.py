@@ -108,7 +108,9 @@ def test_pixel_size_is_asked_for_and_can_be_given(small_tiff):
 
 
 @pytest.mark.parametrize(
-    "change", [lambda path: path.unlink(), lambda path: write_pyramid(path, tissue(300))]
+    "change",
+    [lambda path: path.unlink(), lambda path: write_pyramid(path, tissue(300))],
+    ids=["gone", "changed"],
 )
 def test_a_vanished_or_changed_file_is_not_a_damaged_tile(tmp_path, change):
     slide = open_slide(write_pyramid(tmp_path / "a.tif", PIXELS))
@@ -127,7 +129,7 @@ def test_the_fingerprint_follows_the_content(tmp_path, small_tiff):
 
 
 def test_slides_in_a_folder(tmp_path):
-    for name in ("s10.svs", "s2.SVS", "S3.ndpi", ".s1.svs", "notes.txt", "s2.geojson"):
+    for name in ("s10.svs", "s2.SVS", "S3.ndpi", ".s1.svs", "notes.txt", "s2.geojson", "s2.mask.png"):
         (tmp_path / name).touch()
     (tmp_path / "empty").mkdir()
     writers.write_ome_zarr(tmp_path / "s2.waveseg", PIXELS)

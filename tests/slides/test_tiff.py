@@ -137,6 +137,7 @@ def rgb_jpeg(tile):
         (lambda tile: jpeg(tile, subsampling="420"), 2, False),
         (rgb_jpeg, 6, False),
     ],
+    ids=["bare RGB", "bare YCbCr", "RGB with JFIF", "YCbCr as RGB", "subsampled as RGB", "RGB as YCbCr"],
 )
 def test_the_slide_is_not_pink_when_tag_and_stream_disagree(tmp_path, encode, tag, openslide_is_right):
     pixels = tissue(256, 128)

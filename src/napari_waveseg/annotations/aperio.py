@@ -14,6 +14,7 @@ from napari_waveseg.annotations.exclusions import Outline, outlines_and_exclusio
 from napari_waveseg.annotations.region import TUMOUR, Annotations, Region
 from napari_waveseg.annotations.rings import LINE, POINT, UNKNOWN, ellipse, rounded
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.limits import BadFileError
 from napari_waveseg.slides.slide import Slide
 
 _CONTOUR, _BOX, _ELLIPSE = "0", "1", "2"
@@ -42,7 +43,7 @@ def read(path: Path, slide: Slide | None) -> Annotations:
             provenance |= marks.provenance_from(_attributes(element).get(marks.PROVENANCE, {}))
             drawn = []
         elif element.find("Vertices/V") is not None:
-            raise ValueError("it is HALO's XML, not ImageScope's; export GeoJSON from HALO instead")
+            raise BadFileError("it is HALO's XML, not ImageScope's; export GeoJSON from HALO instead")
         elif (kind := element.get("Type", _CONTOUR)) in (_CONTOUR, _BOX, _ELLIPSE):
             negative = element.get("NegativeROA") == "1"
             drawn.append((_ring(element, kind), element.get("Text", ""), _attributes(element), negative))

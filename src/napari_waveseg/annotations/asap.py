@@ -14,6 +14,7 @@ from napari_waveseg.annotations.exclusions import Outline, outlines_and_exclusio
 from napari_waveseg.annotations.region import Annotations
 from napari_waveseg.annotations.rings import LINE, POINT, UNKNOWN, rounded
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.causes import refusing
 from napari_waveseg.slides.slide import Slide
 
 _NO_GROUP, _EXCLUSION, _OUR_GROUP = "None", "Exclusion", "napari-waveseg"
@@ -21,6 +22,7 @@ _EXCLUDING = ("_2", "exclusion")
 _WITH_AREA = ("Polygon", "Spline", "Rectangle")
 _WITHOUT_AREA = {"Dot": POINT, "PointSet": POINT, "Measurement": LINE}
 _DEFAULT_NAME = re.compile(r"(Annotation |_)\d+")
+_UNREVIEWED = " [unreviewed]"  # ends a name: ASAP drops an annotation's other attributes when it saves
 _COORDINATE = '<Coordinate Order="%d" X="%.2f" Y="%.2f"/>\n'
 
 
@@ -44,10 +46,14 @@ def read(path: Path, slide: Slide | None) -> Annotations:
 
 def _outline(annotation: Element) -> Outline:
     coordinates = list(annotation.iter("Coordinate"))
-    order = np.argsort([int(coordinate.get("Order", 0)) for coordinate in coordinates], kind="stable")
+    with refusing("the Order of a point is not a number"):
+        order = np.argsort([float(coordinate.get("Order", 0)) for coordinate in coordinates], kind="stable")
     group, name = annotation.get("PartOfGroup", _NO_GROUP), annotation.get("Name", "")
+    fields = annotation.attrib
+    if name.endswith(_UNREVIEWED):
+        name, fields = name.removesuffix(_UNREVIEWED), {marks.SOURCE: "model", **fields}
     label, note = "" if group == _NO_GROUP else group, "" if _DEFAULT_NAME.fullmatch(name) else name
-    details = marks.details(label, note, annotation.attrib)
+    details = marks.details(label, note, fields)
     return Outline(markup.points(coordinates)[order], details, group.casefold() in _EXCLUDING)
 
 
@@ -65,11 +71,11 @@ def _text(annotations: Annotations) -> Iterator[str]:
         zip(regions, outlines_and_exclusions(polygons), strict=True)
     ):
         group, note = _group_name(region.label), marks.printable(region.note)
-        note = "" if _DEFAULT_NAME.fullmatch(note) else note
+        note = "" if _DEFAULT_NAME.fullmatch(note) or note.endswith(_UNREVIEWED) else note
+        name = (note or f"Annotation {number}") + _UNREVIEWED * marks.is_unreviewed(region)
         groups[group] = None
         exclusions += holes
-        fields = markup.region_fields(region, group, note)
-        yield _annotation(ring, note or f"Annotation {number}", group, fields)
+        yield _annotation(ring, name, group, markup.region_fields(region, group, note))
     for number, ring in enumerate(exclusions, len(regions)):
         groups[_EXCLUSION] = None
         yield _annotation(ring, f"Annotation {number}", _EXCLUSION, {})

@@ -7,7 +7,12 @@ from napari_waveseg.annotations.region import TUMOUR
 Colour = tuple[int, int, int]
 
 # Okabe and Ito's palette, which people with any common colour blindness tell apart.
-_FIXED: dict[str, Colour] = {TUMOUR: (0, 158, 115), "Lesion": (0, 114, 178), "": (110, 110, 110)}
+_FIXED: dict[str, Colour] = {
+    TUMOUR: (0, 158, 115),
+    "Lesion": (0, 114, 178),
+    "": (110, 110, 110),
+    "Unreadable": (128, 128, 128),
+}
 # The rest of it, and three of Paul Tol's muted colours.
 _OTHERS: tuple[Colour, ...] = (
     (230, 159, 0),

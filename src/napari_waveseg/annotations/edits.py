@@ -115,7 +115,9 @@ def _import(edit: Edit, touched: list[Region]) -> list[Region]:
     kept = [
         region
         for region, parts in zip(left, nearby_parts(left, edit.zone), strict=True)
-        if not (is_unreviewed(region) and _is_rim(region.polygon, prepared(parts)))
+        if not (
+            region.source == "model" and is_unreviewed(region) and _is_rim(region.polygon, prepared(parts))
+        )
     ]
     return [*kept, *edit.regions]
 

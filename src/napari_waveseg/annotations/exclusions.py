@@ -11,6 +11,7 @@ from napari_waveseg.annotations.marks import Details
 from napari_waveseg.annotations.region import Region
 from napari_waveseg.annotations.rings import fill, regions_from, rings_of
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.limits import BadFileError
 
 STRAY = "exclusion outside any outline"
 
@@ -24,7 +25,7 @@ class Outline(NamedTuple):
 def regions_after_exclusions(layers: Sequence[Sequence[Outline]], skipped: Counter[str]) -> list[Region]:
     """Each layer's outlines, less that layer's exclusions."""
     if {outline.excludes for layer in layers for outline in layer} == {True}:
-        raise ValueError("it has only negative regions (exclusions), and no outline to subtract them from")
+        raise BadFileError("it has only negative regions (exclusions), and no outline to subtract them from")
     regions = []
     for layer in layers:
         shapes = fill([[outline.ring] for outline in layer])

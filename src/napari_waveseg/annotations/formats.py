@@ -1,23 +1,21 @@
 """Reading and writing annotation files of any supported format.
 
 A format is a module and a line in `READERS`, `WRITERS` or both. A reader reports a bad file by
-raising ValueError with a clause such as "it is cut off".
+raising BadFileError with a clause such as "it is cut off".
 """
 
 import gc
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import ParseError
-
-from PIL import UnidentifiedImageError
 
 from napari_waveseg.annotations import aperio, asap, geojson, mask, mask_pyramid, ndpa
 from napari_waveseg.annotations.region import Annotations
 from napari_waveseg.errors import AnnotationError, ExportError, WavesegError
 from napari_waveseg.files import StrPath, replacing
+from napari_waveseg.slides.causes import cause_of
+from napari_waveseg.slides.limits import BadFileError
 from napari_waveseg.slides.slide import Slide
 
 Write = Callable[[Path, Annotations, Slide | None], None]
@@ -67,7 +65,7 @@ def read_annotations(path: StrPath, slide: Slide | None = None) -> Annotations:
     except WavesegError:
         raise
     except Exception as error:  # parsers and codecs fail in many ways on a damaged file
-        raise AnnotationError(f"{path.name} cannot be read: {' '.join(_cause(error).split())}.") from error
+        raise AnnotationError(f"{path.name} cannot be read: {cause_of(error)}.") from error
 
 
 @contextmanager
@@ -88,39 +86,16 @@ def _readers_by_suffix(path: Path) -> list[Reader]:
 
 def _reader_for(path: Path) -> Reader:
     if path.is_dir():
-        raise ValueError("it is a folder")
+        raise BadFileError("it is a folder")
     if not path.stat().st_size:
-        raise ValueError("it is empty")
+        raise BadFileError("it is empty")
     readers = _readers_by_suffix(path)
     if not readers:
-        raise ValueError(f"annotation files end in {', '.join(READ_SUFFIXES)}")
+        raise BadFileError(f"annotation files end in {', '.join(READ_SUFFIXES)}")
     for reader in readers:
         if reader.takes_any or reader.recognises(path):
             return reader
-    raise ValueError("it holds no annotations in a known format")
-
-
-def _cause(error: Exception) -> str:
-    match error:
-        case FileNotFoundError():
-            return "there is no such file"
-        case UnidentifiedImageError():
-            return "it is not an image"
-        case OSError(strerror=str(reason)):
-            return reason.lower()
-        case json.JSONDecodeError():
-            return f"it is cut off or is not JSON (line {error.lineno}, column {error.colno})"
-        case ParseError():
-            return f"it is cut off or is not XML ({error})"
-        case UnicodeError():
-            return "it is not UTF-8 text"
-        case RecursionError():
-            return "it is nested too deeply"
-        case ValueError():
-            return str(error)[:300]
-        case KeyError():
-            return f"an entry lacks its {error}"
-    return f"it is damaged ({str(error)[:200]})"
+    raise BadFileError("it holds no annotations in a known format")
 
 
 def is_annotation_file(path: StrPath) -> bool:

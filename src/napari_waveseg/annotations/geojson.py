@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -16,12 +17,15 @@ from napari_waveseg.annotations.colours import class_colour
 from napari_waveseg.annotations.region import Annotations, Region
 from napari_waveseg.annotations.rings import LINE, POINT, UNKNOWN, fill, regions_from, rings_of, rounded
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.limits import BadFileError, check_file_size
 from napari_waveseg.slides.slide import Slide
 
 LARGEST_BYTES = 1 << 30
-LARGEST_EXPANSION = 200  # real files shrink to a 30th at most; a gzip bomb to a 1000th
+LARGEST_EXPANSION = 100  # real files shrink to a 30th at most; a gzip bomb to a 1000th
 
 Json = dict[str, Any]
+_WITH_AREA = {"Polygon": "coordinates", "MultiPolygon": "coordinates", "GeometryCollection": "geometries"}
+_MEMBERS = {"features", "geometry", "coordinates", "geometries"}
 _WITHOUT_AREA = {"Point": POINT, "MultiPoint": POINT, "LineString": LINE, "MultiLineString": LINE}
 _BATCH = 1000  # regions rounded at once, so that writing needs no second copy of them all
 _compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -37,13 +41,12 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, slide: Slide | None) -> Annotations:
     document = _load(path)
-    provenance = document.get(marks.PROVENANCE) if isinstance(document, dict) else None
+    provenance = _object(document).get(marks.PROVENANCE)
     outlines: list[list[Array]] = []
     details: list[marks.Details] = []
     skipped: Counter[str] = Counter()
     for geometry, properties in _features(document):
-        metadata = properties.get("metadata")
-        metadata = metadata if isinstance(metadata, dict) else {}
+        metadata = _object(properties.get("metadata"))
         provenance = provenance or metadata.get(marks.PROVENANCE)
         about = _details(properties, metadata)
         for rank, rings in enumerate(_polygons(geometry, skipped)):
@@ -56,17 +59,29 @@ def read(path: Path, slide: Slide | None) -> Annotations:
 
 
 def _load(path: Path) -> Any:
-    size = path.stat().st_size
-    if size > LARGEST_BYTES:
-        raise ValueError(f"it is larger than {LARGEST_BYTES >> 20} MB")
-    if path.suffix.lower() != ".gz":
-        return json.loads(path.read_bytes(), object_hook=_with_arrays)
-    limit = min(LARGEST_BYTES, max(16 << 20, LARGEST_EXPANSION * size))
-    with gzip.open(path) as file:
-        content = file.read(limit + 1)
-    if len(content) > limit:
-        raise ValueError(f"it unpacks to more than {limit >> 20} MB")
-    return json.loads(content, object_hook=_with_arrays)
+    check_file_size(path, LARGEST_BYTES)
+    content = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+    try:
+        return json.loads(content, object_hook=_with_arrays)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise BadFileError(f"it is cut off or is not JSON ({where})") from error
+    except UnicodeError as error:
+        raise BadFileError("it is not UTF-8 text") from error
+    except ValueError as error:
+        raise BadFileError("it holds a number with thousands of digits") from error
+
+
+def _unpacked(path: Path) -> bytes:
+    limit = min(LARGEST_BYTES, max(16 << 20, LARGEST_EXPANSION * path.stat().st_size))
+    try:
+        with gzip.open(path) as file:
+            if file.seek(limit + 1) > limit:  # seeking keeps nothing
+                raise BadFileError(f"it unpacks to more than {limit >> 20:,} MB")
+            file.rewind()
+            return file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise BadFileError("it is cut off or is not gzip") from error
 
 
 def _with_arrays(item: Json) -> Json:
@@ -76,13 +91,18 @@ def _with_arrays(item: Json) -> Json:
         polygons = [item["coordinates"]] if kind == "Polygon" else item["coordinates"]
         try:
             item["coordinates"] = [[_points(ring) for ring in rings] for rings in polygons]
-        except (TypeError, ValueError, IndexError) as error:
-            raise ValueError(f"a {kind}'s coordinates are not rings of [x, y] numbers") from error
+        except (TypeError, ValueError, IndexError, OverflowError) as error:
+            raise BadFileError(f"a {kind}'s coordinates are not rings of [x, y] numbers") from error
     return item
 
 
+def _object(value: Any) -> Json:
+    """Other tools put anything where an object is optional."""
+    return value if isinstance(value, dict) else {}
+
+
 def _points(ring: list[list[float]]) -> Array:
-    return np.array(ring, float)[:, :2].reshape(len(ring), 2) if ring else np.empty((0, 2))
+    return np.array(ring, float)[:, :2].reshape(len(ring), 2) if len(ring) else np.empty((0, 2))
 
 
 def _features(item: Any) -> Iterator[tuple[Json, Json]]:
@@ -90,17 +110,12 @@ def _features(item: Any) -> Iterator[tuple[Json, Json]]:
     if isinstance(item, list):
         for member in item:
             yield from _features(member)
-    elif not isinstance(item, dict) or not item.keys() & {
-        "features",
-        "geometry",
-        "coordinates",
-        "geometries",
-    }:
-        raise ValueError("it is JSON but not GeoJSON")
+    elif not _object(item).keys() & _MEMBERS:
+        raise BadFileError("it is JSON but not GeoJSON")
     elif "features" in item:
         yield from _features(item["features"])
     elif "geometry" in item:
-        properties = item.get("properties") or {}
+        properties = _object(item.get("properties"))
         if item["geometry"]:
             yield item["geometry"], properties
         if children := properties.get("childObjects"):
@@ -110,7 +125,10 @@ def _features(item: Any) -> Iterator[tuple[Json, Json]]:
 
 
 def _polygons(geometry: Json, skipped: Counter[str]) -> list[list[Array]]:
-    kind = geometry["type"]
+    if not isinstance(kind := _object(geometry).get("type"), str):
+        raise BadFileError("a geometry lacks its type")
+    if kind in _WITH_AREA and not isinstance(geometry.get(_WITH_AREA[kind]), list):
+        raise BadFileError(f"a {kind} lacks its {_WITH_AREA[kind]}")
     if kind in ("Polygon", "MultiPolygon"):
         return geometry["coordinates"]
     if kind == "GeometryCollection":
@@ -123,9 +141,10 @@ def _details(properties: Json, metadata: Json) -> marks.Details:
     texts = (properties.get("name"), metadata.get("ANNOTATION_DESCRIPTION"))
     measurements = properties.get("measurements")
     if isinstance(measurements, list):  # before QuPath 0.4
-        measurements = {entry["name"]: entry["value"] for entry in measurements}
+        entries = map(_object, measurements)
+        measurements = {str(entry["name"]): entry.get("value") for entry in entries if "name" in entry}
     note = "\n".join(str(text) for text in texts if text)
-    return marks.details(_label(properties), note, metadata, measurements)
+    return marks.details(_label(properties), note, metadata, _object(measurements))
 
 
 def _label(properties: Json) -> str:

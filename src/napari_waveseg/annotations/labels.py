@@ -17,6 +17,8 @@ from napari_waveseg.slides.slide import Slide
 
 LESION = "Lesion"
 """The class of the outer outlines that we export around groups of regions."""
+UNREADABLE = "Unreadable"
+"""The class of the tissue that we could not look at."""
 UNCLASSIFIED = "Unclassified"
 """What the user calls the outlines that have no class."""
 OUTSIDE, OVERHANGING = "outline outside the slide", "part beyond the slide's edge"
@@ -56,7 +58,7 @@ def class_key(label: str) -> str:
 
 def classes_in(annotations: Annotations) -> list[str]:
     """The classes that the user can choose tumour from."""
-    labels = {region.label or UNCLASSIFIED for region in _without_lesions(annotations)}
+    labels = {region.label or UNCLASSIFIED for region in _findings(annotations)}
     return sorted({class_key(label): label for label in sorted(labels, reverse=True)}.values())
 
 
@@ -68,12 +70,12 @@ def tumour_polygons(
 
 
 def tumour_regions(annotations: Annotations, tumour_classes: Sequence[str], name: str) -> list[Region]:
-    regions = _without_lesions(annotations)
+    regions = _findings(annotations)
     if any(map(is_unreviewed, regions)) or (not regions and says_unreviewed(annotations.provenance)):
         raise AnnotationError(
             f"{name} holds model output that nobody has reviewed, so it cannot be a reference or a label."
         )
-    if annotations.regions and not regions:
+    if not regions and any(region.label == LESION for region in annotations.regions):
         raise AnnotationError(f"{name} holds only the outer outlines of lesions, not the tumour in them.")
     chosen = _tumour_keys(classes_in(annotations), {class_key(label) for label in tumour_classes}, name)
     labels = {label for label in {region.label for region in regions} if class_key(label) in chosen}
@@ -93,12 +95,13 @@ def _tumour_keys(classes: Sequence[str], named: set[str], name: str) -> set[str]
     raise AmbiguousClassesError(name, classes)
 
 
-def _without_lesions(annotations: Annotations) -> list[Region]:
-    """In another tool's file, "Lesion" is a class like any other."""
+def _findings(annotations: Annotations) -> list[Region]:
+    """Without our lesions and unreadable areas. In another tool's file, these are classes like any other."""
     return [
         region
         for region in annotations.regions
-        if region.label != LESION or (region.source == "user" and not annotations.provenance)
+        if region.label not in (LESION, UNREADABLE)
+        or (region.source == "user" and not annotations.provenance)
     ]
 
 

@@ -9,13 +9,17 @@ from typing import Any, NamedTuple, get_args
 import shapely
 
 from napari_waveseg.annotations.region import Region, Source, Status
+from napari_waveseg.slides.causes import refusing
+from napari_waveseg.slides.limits import BadFileError
 
 SOURCE, STATUS, MEASUREMENTS = "waveseg.source", "waveseg.status", "waveseg.measurements"
 LABEL, NOTE, PROVENANCE = "waveseg.label", "waveseg.note", "waveseg.provenance"
 REGION_FIELDS = (SOURCE, STATUS, MEASUREMENTS, LABEL, NOTE)
 
+DAMAGED = "what napari-waveseg noted in it is damaged"
+
 _SOURCES, _STATUSES = get_args(Source), get_args(Status)
-_UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class Details(NamedTuple):
@@ -49,16 +53,12 @@ def details(label: str, note: str, fields: Mapping[str, Any], measurements: Any 
     """The inverse of `mark`. A region that bears no mark is the user's."""
     source, status = fields.get(SOURCE, "user"), fields.get(STATUS, "unreviewed")
     if source not in _SOURCES or status not in _STATUSES:
-        raise ValueError(f"a region is marked as {source!r} and {status!r}, which this version does not know")
-    if MEASUREMENTS in fields:
-        measurements = json.loads(fields[MEASUREMENTS])
-    return Details(
-        _exact(label, fields.get(LABEL)),
-        _exact(note, fields.get(NOTE)),
-        source,
-        status,
-        finite(measurements) if measurements else {},
-    )
+        raise BadFileError(f"a region's mark, {f'{source}, {status}'[:60]!r}, is unknown to this version")
+    with refusing(DAMAGED):
+        if MEASUREMENTS in fields:
+            measurements = json.loads(fields[MEASUREMENTS])
+        label, note = _exact(label, fields.get(LABEL)), _exact(note, fields.get(NOTE))
+        return Details(label, note, source, status, finite(measurements) if measurements else {})
 
 
 def _exact(shown: str, field: str | None) -> str:
@@ -82,12 +82,13 @@ def provenance_text(provenance: Mapping[str, str]) -> str:
 
 
 def provenance_from(stored: str | Mapping[str, Any]) -> dict[str, str]:
-    fields = json.loads(stored) if isinstance(stored, str) else stored
-    return {name: str(value) for name, value in fields.items()}
+    with refusing(DAMAGED):
+        fields = json.loads(stored) if isinstance(stored, str) else stored
+        return {name: str(value) for name, value in fields.items()}
 
 
 def is_unreviewed(region: Region) -> bool:
-    return region.source == "model" and region.status == "unreviewed"
+    return region.source != "user" and region.status == "unreviewed"
 
 
 def says_unreviewed(provenance: Mapping[str, str]) -> bool:

@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from html import escape
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -13,40 +16,73 @@ from defusedxml import ElementTree as defused
 
 from napari_waveseg.annotations import marks
 from napari_waveseg.annotations.region import Region
+from napari_waveseg.annotations.rings import check_coordinates
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.limits import BadFileError, check_file_size
 
-LARGEST_BYTES = 2 << 30
+LARGEST_BYTES, LONGEST_TAG_BYTES, DEEPEST = 2 << 30, 4 << 20, 100
+_ROOT_WITHIN, _BLOCK = 1 << 18, 1 << 14
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 
 def root_tag(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return next(defused.iterparse(file, ["start"], forbid_dtd=True))[1].tag
-    except DefusedXmlException as error:
-        raise ValueError("it declares a DTD or XML entities, which annotation files never need") from error
+    with path.open("rb") as file, _explained():
+        return next(defused.iterparse(BytesIO(file.read(_ROOT_WITHIN)), ["start"], forbid_dtd=True))[1].tag
 
 
 def elements(path: Path, tags: Collection[str]) -> Iterator[Element]:
     """The elements with these tags as each ends. They are emptied after use, to keep memory low."""
-    if path.stat().st_size > LARGEST_BYTES:
-        raise ValueError(f"it is larger than {LARGEST_BYTES >> 20} MB")
+    check_file_size(path, LARGEST_BYTES)
     root_tag(path)  # entities can only be declared before the root, so the fast parser is safe after this
-    with path.open("rb") as file:
-        for _, element in ElementTree.iterparse(file):
+    depth = 0
+    for events in _events(path):
+        for event, element in events:
+            if event == "start":
+                if (depth := depth + 1) > DEEPEST:
+                    raise BadFileError("it is nested too deeply")
+                continue
+            depth -= 1
             if element.tag in tags:
                 yield element
                 element.clear()
 
 
+def _events(path: Path) -> Iterator[list[Any]]:
+    """Expat reads an unfinished tag anew with each block, so the length of one is limited."""
+    parser: Any = ElementTree.XMLPullParser(["start", "end"])
+    silent = 0
+    with path.open("rb") as file, _explained():
+        while block := file.read(_BLOCK):
+            parser.feed(block)
+            yield (events := list(parser.read_events()))
+            if (silent := 0 if events else silent + len(block)) > LONGEST_TAG_BYTES:
+                raise BadFileError(f"it has a tag or a text longer than {LONGEST_TAG_BYTES >> 20} MB")
+        parser.close()
+        yield list(parser.read_events())
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except DefusedXmlException as error:
+        raise BadFileError("it declares a DTD or XML entities, which annotation files never need") from error
+    except ElementTree.ParseError as error:
+        raise BadFileError(f"it is cut off or is not XML ({error})") from error
+    except (LookupError, ValueError) as error:
+        raise BadFileError("it is not UTF-8 text") from error
+
+
 def numbers(texts: Sequence[str | None]) -> Array:
     """Numbers with a decimal point or a decimal comma."""
     try:
-        return np.array([float(text.replace(",", ".")) for text in texts])  # type: ignore[union-attr]
+        values = np.array([float(text.replace(",", ".")) for text in texts])  # type: ignore[union-attr]
     except AttributeError:
-        raise ValueError("a point lacks a coordinate") from None
+        raise BadFileError("a point lacks a coordinate") from None
     except ValueError as error:
-        raise ValueError(f"a coordinate is not a number ({str(error).partition(': ')[2][:40]})") from error
+        raise BadFileError(f"a coordinate is not a number ({str(error).partition(': ')[2][:40]})") from error
+    check_coordinates(values)
+    return values
 
 
 def points(vertices: Sequence[Element]) -> Array:

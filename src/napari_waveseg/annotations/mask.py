@@ -2,26 +2,29 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import shapely
-import tifffile
 
 from napari_waveseg.annotations import marks
-from napari_waveseg.annotations.mask_images import TIFF_SUFFIXES, MaskImage, open_mask
+from napari_waveseg.annotations.mask_images import MaskImage, open_mask
 from napari_waveseg.annotations.mask_tracing import PixelTracer
 from napari_waveseg.annotations.region import Annotations
 from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.causes import refusing
+from napari_waveseg.slides.limits import BadFileError
+from napari_waveseg.slides.readers import MASK_ENDING
 from napari_waveseg.slides.slide import Slide
+from napari_waveseg.slides.tiff_file import checked_tiff
 
-SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
-NAME_ENDING = re.compile(r"[._\- ]mask(\.ome)?$", re.IGNORECASE)
+_TIFF_SUFFIXES = (".tif", ".tiff")
+SUFFIXES = (*_TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
 CLASSES = "waveseg.classes"
 MOST_CLASSES = 64
+MOST_CORNERS, MOST_CORNERS_IN_A_MEGAPIXEL = 50_000_000, 200_000
 
 _FEWEST_NOISY_VALUES = 9
 _COLOURED = 1 << 32  # added to a packed colour, to tell it from a grey value
@@ -32,11 +35,11 @@ Legend = dict[int, marks.Details]
 
 def recognises(path: Path) -> bool:
     """Only its name or our mark tells a mask from a slide."""
-    if NAME_ENDING.search(path.stem):
+    if MASK_ENDING.search(path.stem):
         return True
-    if path.suffix.lower() not in TIFF_SUFFIXES:
+    if path.suffix.lower() not in _TIFF_SUFFIXES:
         return False
-    with tifffile.TiffFile(path) as file:
+    with checked_tiff(path) as file:
         return _is_ours(file.pages.first.description)
 
 
@@ -48,11 +51,11 @@ def read(path: Path, slide: Slide | None) -> Annotations:
     with open_mask(path) as image:
         factor = _factor(image.box, slide) if slide else 1
         if _is_ours(image.description):
-            provenance, legend = _our_legend(image.description)
-            traced = _trace(image, legend, _values)
+            (provenance, legend), values = _our_legend(image.description), _values
         else:
             provenance, (legend, values) = {}, _guess_legend(image)
-            traced = _trace(image, legend, values)
+        _check_detail(image, values)
+        traced = _trace(image, legend, values)
     if slide and factor > 1:
         size = (slide.width, slide.height)
         for value, polygons in traced.items():
@@ -67,16 +70,18 @@ def _factor(mask: Box, slide: Slide) -> int:
     for factor in (2 ** max(0, round(math.log2(ratio))), max(1, round(ratio))):
         if abs(slide.width / factor - mask.width) < 1 and abs(slide.height / factor - mask.height) < 1:
             return factor
-    raise ValueError(
+    raise BadFileError(
         f"it is {mask.width:,} × {mask.height:,} px, which is neither the size of {slide.name} "
         f"({slide.width:,} × {slide.height:,}) nor a whole fraction of it"
     )
 
 
 def _our_legend(description: str) -> tuple[dict[str, str], Legend]:
-    stored = json.loads(description)
-    legend = {int(value): marks.details(about["name"], "", about) for value, about in stored[CLASSES].items()}
-    return marks.provenance_from(stored[marks.PROVENANCE]), legend
+    with refusing(marks.DAMAGED):
+        stored = json.loads(description)
+        classes = {int(np.uint8(int(value))): about for value, about in stored[CLASSES].items()}
+        legend = {value: marks.details(str(about["name"]), "", about) for value, about in classes.items()}
+        return marks.provenance_from(stored[marks.PROVENANCE]), legend
 
 
 def _guess_legend(image: MaskImage) -> tuple[Legend, Callable[[Array], Array]]:
@@ -86,9 +91,11 @@ def _guess_legend(image: MaskImage) -> tuple[Legend, Callable[[Array], Array]]:
         if _is_blurred_black_and_white(counts):
             return _legend({1: ""}), lambda pixels: _values(pixels[..., :3].max(axis=2, keepdims=True)) > 127
         if image.lossy:
-            raise ValueError("it is a JPEG that is not black and white, so its classes cannot be told apart")
+            raise BadFileError(
+                "it is a JPEG that is not black and white, so its classes cannot be told apart"
+            )
     if len(counts) > MOST_CLASSES:
-        raise ValueError(_NOT_A_MASK)
+        raise BadFileError(_NOT_A_MASK)
     if image.palette is not None and (white := _white_entry(image.palette, set(counts))) is not None:
         return _legend({white: ""}), _values
     values = sorted(counts.keys() - {0})
@@ -108,7 +115,9 @@ def _values(pixels: Array) -> Array:
         return (pixels[..., 0] != 0) * np.uint8(255)
     if pixels.dtype.kind == "f":
         if (pixels != pixels.round()).any():
-            raise ValueError("it holds fractions, as a probability map does, and a mask holds whole numbers")
+            raise BadFileError(
+                "it holds fractions, as a probability map does, and a mask holds whole numbers"
+            )
         pixels = pixels.astype(np.int64)
     values, channels = pixels[..., 0], pixels.shape[2]
     if channels >= 3 and (coloured := (values != pixels[..., 1]) | (values != pixels[..., 2])).any():
@@ -127,7 +136,7 @@ def _count_values(image: MaskImage) -> Counter[int]:
         areas = np.bincount(run_value, np.diff(starts, append=tile.width * tile.height))
         counts.update(dict(zip(found.tolist(), areas.astype(int).tolist(), strict=True)))
         if len(counts) > 256:
-            raise ValueError(_NOT_A_MASK)
+            raise BadFileError(_NOT_A_MASK)
     return counts
 
 
@@ -146,6 +155,19 @@ def _white_entry(palette: Array, used: set[int]) -> int | None:
     entries = {tuple(palette[value].tolist()): value for value in used if value < len(palette)}
     black_and_white = len(used) == 2 and entries.keys() == {(0, 0, 0), (255, 255, 255)}
     return entries[255, 255, 255] if black_and_white else None
+
+
+def _check_detail(image: MaskImage, values_of: Callable[[Array], Array]) -> None:
+    """A small file can hold more corners than memory can, and counting them is far quicker than tracing."""
+    total = 0
+    for _, pixels in image.tiles():
+        values = values_of(pixels)
+        edges = values[:, 1:] != values[:, :-1]
+        total += (corners := int(np.count_nonzero(edges[1:] != edges[:-1])) if edges.any() else 0)
+        if corners > MOST_CORNERS_IN_A_MEGAPIXEL * max(1, values.size / 2**20):
+            raise BadFileError("it is speckled like noise or dithering, and has no outlines to follow")
+        if total > MOST_CORNERS:
+            raise BadFileError(f"its outlines have more than {MOST_CORNERS:,} corners")
 
 
 def _trace(

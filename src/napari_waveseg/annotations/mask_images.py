@@ -1,20 +1,30 @@
 """The pixels of a mask image, a tile at a time."""
 
+import math
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import tifffile
-from PIL import Image, PngImagePlugin
+from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from napari_waveseg.arrays import Array, Box, ceil_div
+from napari_waveseg.slides import tiff_file
+from napari_waveseg.slides.limits import BadFileError, check_size
+from napari_waveseg.slides.streams import check_stream
 
-TIFF_SUFFIXES = (".tif", ".tiff")
 LARGEST_PIECE_BYTES = 1_300_000_000  # of pixels that can only be decoded at once
 _TILE = 1024
+# Image.open would refuse far smaller pictures than a slide's mask, and would hand PostScript to Ghostscript.
+_PICTURES: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
+    b"\x89PNG": PngImagePlugin.PngImageFile,
+    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+}
 _JPEG_CODECS = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 
 Tiles = Iterator[tuple[Box, Array]]
@@ -32,23 +42,24 @@ class MaskImage(NamedTuple):
 
 @contextmanager
 def open_mask(path: Path) -> Iterator[MaskImage]:
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        with tifffile.TiffFile(path) as file:
-            yield _from_tiff(file)
-    else:
-        with path.open("rb") as stream:
-            # Image.open refuses far smaller pictures than a slide's mask.
-            is_png = stream.peek(4).startswith(b"\x89PNG")
-            yield _from_picture(PngImagePlugin.PngImageFile(stream) if is_png else Image.open(stream))
+    with path.open("rb") as stream:
+        start = stream.peek(4)
+        if start.startswith(tiff_file.SIGNATURES):
+            with tiff_file.checked_tiff(path) as file:
+                yield _from_tiff(file)
+        elif kinds := [kind for signature, kind in _PICTURES.items() if start.startswith(signature)]:
+            yield _from_picture(kinds[0](stream))
+        else:
+            raise BadFileError("it is not an image in TIFF, PNG, JPEG or BMP format")
 
 
 def _require_room(size: int) -> None:
     if size > LARGEST_PIECE_BYTES:
-        raise ValueError("it is too large to decode in one piece; save it as a tiled TIFF")
+        raise BadFileError("it is too large to decode in one piece; save it as a tiled TIFF")
 
 
 def _from_picture(image: Image.Image) -> MaskImage:
-    whole = Box(0, 0, *image.size)
+    check_size(whole := Box(0, 0, *image.size), 1)
     _require_room(image.width * image.height * (1 if image.mode in ("1", "L", "P") else 4))
 
     def tiles() -> Tiles:
@@ -60,14 +71,14 @@ def _from_picture(image: Image.Image) -> MaskImage:
 
 
 def _from_tiff(file: tifffile.TiffFile) -> MaskImage:
-    if not file.pages:
-        raise ValueError("it holds no image")
-    page, series = file.pages.first, file.series[0]
-    if series.size != page.size or page.imagedepth > 1:
-        raise ValueError("it is a stack of images, and a mask is one image with a value for each class")
-    if max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size:
-        raise ValueError("it is cut off")
-    whole = Box(0, 0, page.imagewidth, page.imagelength)
+    page = file.pages.first
+    check_size(whole := Box(0, 0, page.imagewidth, page.imagelength), page.samplesperpixel)
+    if file.series[0].size != page.size or page.imagedepth > 1:
+        raise BadFileError("it is a stack of images, and a mask is one image with a value for each class")
+    if not len(page.dataoffsets) == len(page.databytecounts) == math.prod(page.chunked):
+        raise BadFileError("it is damaged: it does not list the tiles that its size needs")
+    if max(map(operator.add, page.dataoffsets, page.databytecounts)) > file.filehandle.size:
+        raise BadFileError("it is cut off")
     planar = page.shaped[0] > 1
     tiles = _from_array if planar or page.is_memmappable else _from_tiles if page.is_tiled else _from_strips
     palette = None if page.colormap is None else page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
@@ -124,5 +135,6 @@ def _stored(page: tifffile.TiffPage, index: int) -> bytes:
 
 
 def _decode(page: tifffile.TiffPage, data: bytes, index: int) -> Array:
+    check_stream(data, (page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth))
     pixels = page.decode(data or None, index, jpegtables=page.jpegtables)[0]
     return np.zeros((1, 1, page.samplesperpixel), page.dtype) if pixels is None else pixels[0]

@@ -14,7 +14,7 @@ import tifffile
 
 from napari_waveseg.annotations import marks
 from napari_waveseg.annotations.colours import class_colour
-from napari_waveseg.annotations.labels import LESION
+from napari_waveseg.annotations.labels import LESION, UNREADABLE
 from napari_waveseg.annotations.mask import CLASSES
 from napari_waveseg.annotations.raster import PolygonIndex, rasterise
 from napari_waveseg.annotations.region import Annotations, Region, polygons_of
@@ -23,6 +23,7 @@ from napari_waveseg.errors import ExportError
 from napari_waveseg.slides.slide import Slide
 
 TILE, LEVEL_STEP = 512, 4
+UNREADABLE_VALUE = 128
 _MANY_POINTS, _POINTS_AT_ONCE = 1000, 100_000
 
 
@@ -54,23 +55,26 @@ def write(path: Path, annotations: Annotations, slide: Slide | None) -> None:
 
 
 def _classes_by_value(regions: Sequence[Region]) -> dict[int, list[Region]]:
-    """A lone class is 255; several are numbered from 1, by name."""
+    """A lone class is 255; several are numbered from 1, by name. Unreadable tissue has its own value."""
     classes: dict[str, list[Region]] = defaultdict(list)
     for region in regions:
         classes[region.label].append(region)
-    if len(classes) > 255:
-        raise ExportError(f"A mask can hold 255 classes, and these outlines have {len(classes):,}.")
-    return {
-        value: classes[label] for value, label in enumerate(sorted(classes), 1 if len(classes) > 1 else 255)
-    }
+    unreadable = {UNREADABLE_VALUE: classes.pop(UNREADABLE)} if UNREADABLE in classes else {}
+    if len(classes) >= UNREADABLE_VALUE:
+        raise ExportError(
+            f"A mask can hold {UNREADABLE_VALUE - 1} classes, and these outlines have {len(classes):,}."
+        )
+    numbered = enumerate(sorted(classes), 1 if len(classes) > 1 else 255)
+    return {value: classes[label] for value, label in numbered} | unreadable
 
 
 def _order(classes: dict[int, list[Region]]) -> list[int]:
     """Where classes overlap, the one of smaller regions is painted last, so that it is not lost."""
 
-    def rank(value: int) -> tuple[bool, float]:
+    def rank(value: int) -> tuple[bool, bool, float]:
         regions = classes[value]
-        return regions[0].label != LESION, -shapely.area([region.polygon for region in regions]).mean()
+        size = shapely.area([region.polygon for region in regions]).mean()
+        return value != UNREADABLE_VALUE, regions[0].label != LESION, -size
 
     return sorted(classes, key=rank)
 
@@ -79,8 +83,7 @@ def _description(classes: dict[int, list[Region]], annotations: Annotations) -> 
     legend = {}
     for value, regions in classes.items():
         sources = {region.source for region in regions}
-        accepted = all(region.status == "accepted" for region in regions if region.source == "model")
-        if not accepted or marks.says_unreviewed(annotations.provenance):
+        if any(map(marks.is_unreviewed, regions)) or marks.says_unreviewed(annotations.provenance):
             source, status = "model", "unreviewed"
         else:
             source = sources.pop() if len(sources) == 1 else "corrected"
@@ -97,7 +100,7 @@ def _factors(whole: Box) -> list[int]:
 
 
 def _colours(classes: dict[int, list[Region]]) -> dict[str, Any]:
-    if len(classes) <= 1:
+    if classes.keys() <= {UNREADABLE_VALUE, 255}:
         return {"photometric": "minisblack"}
     palette = np.zeros((3, 256), np.uint16)
     for value, regions in classes.items():

@@ -10,6 +10,7 @@ from napari_waveseg.annotations import marks, markup
 from napari_waveseg.annotations.region import Annotations
 from napari_waveseg.annotations.rings import LINE, POINT, UNKNOWN, ellipse, fill, regions_from
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.limits import BadFileError
 from napari_waveseg.slides.slide import Slide
 
 _WITHOUT_AREA = {"pin": POINT, "pointer": "arrow", "linearmeasure": LINE, "freehand": LINE}
@@ -21,14 +22,14 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, slide: Slide | None) -> Annotations:
     if slide is None or slide.centre_offset_nm is None:
-        raise ValueError("NDPA outlines can only be placed on their own NDPI slide, so give that slide")
+        raise BadFileError("NDPA outlines can only be placed on their own NDPI slide, so give that slide")
     nanometres = 1000 * np.array(slide.require_pixel_size())
     centre = np.array([slide.width, slide.height]) / 2
     outlines, details = [], []
     skipped: Counter[str] = Counter()
     for view in markup.elements(path, ("ndpviewstate",)):
         if (unit := view.findtext("coordformat") or "nanometers") != "nanometers":
-            raise ValueError(f"its coordinates are in {unit}, not nanometres")
+            raise BadFileError(f"its coordinates are in {unit[:40]!r}, not nanometres")
         for shape in view.findall("annotation"):
             if (ring := _ring(shape)) is None:
                 skipped[_WITHOUT_AREA.get(shape.get("type", "").lower(), UNKNOWN)] += 1

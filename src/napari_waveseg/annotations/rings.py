@@ -11,7 +11,9 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.marks import Details
 from napari_waveseg.annotations.region import Region, polygons_of
+from napari_waveseg.annotations.tangles import check_crossings, check_piles
 from napari_waveseg.arrays import Array
+from napari_waveseg.slides.limits import BadFileError
 
 DECIMALS = 2  # QuPath rounds to 0.01 px, and refuses a whole file if that spoils one polygon
 LARGEST_COORDINATE = 1e9
@@ -22,6 +24,11 @@ _TURN = np.linspace(0, 2 * np.pi, 360, endpoint=False)
 
 def ellipse(corner: Array, opposite: Array) -> Array:
     return (corner + opposite) / 2 + (opposite - corner) / 2 * np.column_stack([np.cos(_TURN), np.sin(_TURN)])
+
+
+def check_coordinates(values: Array) -> None:
+    if not (np.abs(values) <= LARGEST_COORDINATE).all():
+        raise BadFileError(f"a coordinate is not a number between ±{LARGEST_COORDINATE:,.0f}")
 
 
 def fill(outlines: Sequence[Sequence[Array]]) -> Array:
@@ -37,10 +44,11 @@ def fill(outlines: Sequence[Sequence[Array]]) -> Array:
         return shapes
     owners, rings = zip(*owned, strict=True)
     points = np.concatenate(rings)
-    if not (np.abs(points) <= LARGEST_COORDINATE).all():
-        raise ValueError(f"a coordinate is not a number between ±{LARGEST_COORDINATE:,.0f}")
+    check_coordinates(points)
     ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
-    shapely.polygons(np.asarray(shapely.linearrings(points, indices=ring_of)), indices=owners, out=shapes)
+    closed = np.asarray(shapely.linearrings(points, indices=ring_of))
+    check_piles(closed)
+    shapely.polygons(closed, indices=owners, out=shapes)
     for index in np.flatnonzero(~shapely.is_valid(shapes)):
         outer, *holes = map(_wound, shapely.get_rings(shapes[index]))
         shapes[index] = outer.difference(shapely.union_all(holes)) if holes else outer
@@ -59,6 +67,7 @@ def _wound(ring: shapely.LinearRing) -> BaseGeometry:
         and (holed := shapely.Polygon(outer, others)).is_valid
     ):
         return holed
+    check_crossings(loops)
     faces = shapely.get_parts(shapely.polygonize([shapely.union_all(loops)]))
     inner = shapely.get_coordinates(shapely.point_on_surface(faces))
     kept = faces[np.array([_winding(points - point) != 0 for point in inner], bool)]

@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from napari_waveseg.annotations.formats import READ_SUFFIXES, is_annotation_file
-from napari_waveseg.annotations.mask import NAME_ENDING
-from napari_waveseg.slides.readers import slides_in
+from napari_waveseg.slides.readers import MASK_ENDING, slides_in
+from napari_waveseg.slides.slide import stem_of
 
 
 def slides_with_annotations(folder: Path) -> dict[Path, list[Path]]:
@@ -24,9 +24,8 @@ def slides_with_annotations(folder: Path) -> dict[Path, list[Path]]:
 def _subject(annotation: Path) -> str:
     name = annotation.name.casefold()
     suffix = max((suffix for suffix in READ_SUFFIXES if name.endswith(suffix)), key=len)
-    return NAME_ENDING.sub("", name.removesuffix(suffix))
+    return MASK_ENDING.sub("", name.removesuffix(suffix))
 
 
 def _names(slide: Path) -> list[str]:
-    stem = slide.stem.casefold()
-    return list(dict.fromkeys([stem.removesuffix(".ome"), stem, slide.name.casefold()]))
+    return list(dict.fromkeys(name.casefold() for name in (stem_of(slide), slide.stem, slide.name)))

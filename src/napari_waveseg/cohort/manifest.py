@@ -30,7 +30,7 @@ _SPLITS: dict[str, Split] = {
     "valid": "validation",
     "validation": "validation",
 }
-_MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?\d+)?)\s*(?:[μu]m(?:/px|/pixel)?)?", re.IGNORECASE)
+_MPP = re.compile(r"((?:\d*[.,])?\d+(?:e[-+]?\d+)?)\s*(?:[μu]m(?:/px|/pixel)?)?", re.IGNORECASE)
 _BLANKS = ("na", "n/a", "#n/a", "nan", "null", "-")
 
 Entries = dict[str, Callable[[], Case]]
@@ -87,7 +87,12 @@ def _title(path: Path) -> str:
 
 
 def _report(path: Path, faults: dict[str, str]) -> str:
-    shown = [f"{place}: {cause}" for place, cause in list(faults.items())[:FAULTS_SHOWN]]
+    kinds: dict[str, str] = {}
+    for place, cause in faults.items():
+        name = place.removeprefix("slide ")  # of a folder's slide, whose cause may begin with it
+        said = f"slide {cause}" if cause.startswith(name) else f"{place}: {cause}"
+        kinds.setdefault(cause.removeprefix(name), said)
+    shown = list(kinds.values())[:FAULTS_SHOWN]
     rest = len(faults) - len(shown)
     return f"{_title(path)}, {' Also '.join(shown)}" + (f" And {rest:,} more." if rest else "")
 
@@ -155,7 +160,7 @@ def _label(cell: str, folder: Path) -> Label:
 
 def _mpp(cell: str) -> float:
     if not (number := _MPP.fullmatch(cell)):
-        raise ManifestError(f"The mpp {cell!r} is not a number of µm per pixel.")
+        raise ManifestError(f"The mpp {cell[:40]!r} is not a number of µm per pixel.")
     return given(float(number[1].replace(",", "."))).mean
 
 
@@ -167,7 +172,7 @@ def _classes(cell: str) -> tuple[str, ...]:
 
 def _split(cell: str, labelled: bool) -> Split:
     if labelled and cell.casefold() not in _SPLITS:
-        raise ManifestError(f"The split {cell!r} is neither train nor validation.")
+        raise ManifestError(f"The split {cell[:40]!r} is neither train nor validation.")
     return _SPLITS.get(cell.casefold(), "")
 
 

@@ -4,15 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from napari_waveseg.errors import ManifestError
 
 COLUMNS = ("slide", "annotation", "patient", "diagnosis", "mpp", "tumour_classes", "split")
-LARGEST_BYTES = 50 << 20
+LARGEST_BYTES, MOST_LINES, LONGEST_LINE = 50 << 20, 2_000_000, 100_000
 HEADER_WITHIN = 50
 
+_LONGEST_HEADING = 100
 _DELIMITERS = ",;\t|"
 _OTHER_NAMES = {
     **{column.replace("_", ""): column for column in COLUMNS},
@@ -36,32 +38,63 @@ class Sheet(NamedTuple):
     rows: list[Row]
 
 
+class _Header(NamedTuple):
+    cells: list[str]
+    columns: list[str]
+    places: dict[str, int]
+    headed: int
+    """The number of cells up to the last heading."""
+
+    @classmethod
+    def of(cls, cells: list[str]) -> "_Header":
+        columns = [_column(cell) for cell in cells]
+        places = {column: place for place, column in enumerate(columns) if column}
+        return cls(cells, columns, places, max(place for place, cell in enumerate(cells, 1) if cell))
+
+    def named(self, cells: list[str]) -> dict[str, str]:
+        return {column: cells[place] if place < len(cells) else "" for column, place in self.places.items()}
+
+    def misfit(self, cells: list[str]) -> str:
+        """Why a row's cells may have slid into the wrong columns."""
+        width, pair = len(self.cells), cells[self.places.get("mpp", len(cells)) :][:2]
+        split_number = len(pair) == 2 and all(map(str.isdigit, pair))
+        if any(cells[width:]) or (split_number and (len(cells) > width or any(cells[self.headed :]))):
+            return "It has more cells than the header: put quotation marks around a value that holds a comma."
+        return ""
+
+
 def read_sheet(path: Path) -> Sheet:
     text = _text(path)
+    if text.count("\n") > MOST_LINES or max(map(len, io.StringIO(text)), default=0) > LONGEST_LINE:
+        raise ManifestError(
+            f"{path.name} is no manifest: it has more than {MOST_LINES:,} lines, "
+            f"or one of more than {LONGEST_LINE:,} characters."
+        )
     try:
-        header_number, delimiter, header = _find_header(path, text)
-        columns = [_column(cell) for cell in header]
-        if repeated := [name for name in COLUMNS if columns.count(name) > 1]:
+        header_number, delimiter, cells = _find_header(path, text)
+        header = _Header.of(cells)
+        if repeated := [name for name in COLUMNS if header.columns.count(name) > 1]:
             raise ManifestError(f"{path.name}, row {header_number}: There are two {repeated[0]} columns.")
+        rows = []
         # An open quotation swallows every row after it, and so the empty one added here too.
-        *records, (last_number, swallowed) = _records(text + "\n\n", delimiter)
-        if swallowed:
-            raise ManifestError(f"{path.name}, row {last_number}: A quotation mark is not closed.")
-        rows = [
-            Row(number, _named(columns, cells), _misfit(header, cells))
-            for number, cells in records[header_number:]
-            if any(cells) and cells != header
-        ]
+        for number, cells in islice(_records(text + "\n\n", delimiter), header_number - 1, None):
+            if any(cells) and cells != header.cells:
+                rows.append(Row(number, header.named(cells), header.misfit(cells)))
+        if cells:
+            raise ManifestError(f"{path.name}, row {number}: A quotation mark is not closed.")
     except csv.Error as error:
         raise ManifestError(f"{path.name} is not a CSV file: {error}.") from error
-    return Sheet(set(columns) - {""}, rows)
+    return Sheet(set(header.places), rows)
 
 
 def _text(path: Path) -> str:
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise ManifestError(f"{path.name} is larger than {LARGEST_BYTES >> 20} MB, so it is no manifest.")
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:  # UTF-16 without a byte-order mark, or no text at all
+            raise UnicodeError
+        return text
     except UnicodeError as error:
         raise ManifestError(f'{path.name} is not UTF-8 text: save it as "CSV UTF-8".') from error
     except OSError as error:
@@ -91,20 +124,6 @@ def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
 
 def _column(heading: str) -> str:
     """The column that a heading such as "Tumor classes" or "MPP (µm/px)" names, if any."""
+    if not 0 < len(heading) <= _LONGEST_HEADING:
+        return ""
     return _OTHER_NAMES.get(re.sub(r"\(.*\)|\[.*\]|[\s_\-#*:\"']", "", heading.casefold()), "")
-
-
-def _named(columns: list[str], cells: list[str]) -> dict[str, str]:
-    padded = cells + [""] * len(columns)
-    return {column: cell for column, cell in zip(columns, padded, strict=False) if column}
-
-
-def _misfit(header: list[str], cells: list[str]) -> str:
-    """Why a row's cells may have slid into the wrong columns."""
-    headed = max(place for place, heading in enumerate(header, 1) if heading)
-    columns = [_column(heading) for heading in header]
-    pair = cells[columns.index("mpp") :][:2] if "mpp" in columns else []
-    split_number = len(pair) == 2 and all(map(str.isdigit, pair))
-    if any(cells[len(header) :]) or (split_number and (len(cells) > len(header) or any(cells[headed:]))):
-        return "It has more cells than the header: put quotation marks around a value that holds a comma."
-    return ""

@@ -1,27 +1,32 @@
 """What a user should know about a model."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
 
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from napari_waveseg.annotations.marks import printable
 from napari_waveseg.errors import SettingsError
 from napari_waveseg.models.recipe import Recipe
 from napari_waveseg.wavelet.fusion import Fusion
 from napari_waveseg.wavelet.rules import RULES
 
 RESEARCH_ONLY = "For research use only."
+Text = Annotated[str, AfterValidator(printable)]
+"""Without the control characters by which a file could steer a terminal."""
 
 
 class Card(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    name: str
-    organ: str = "organ not stated"
-    target: str = "tumour as labelled in its training data"
-    not_looked_for: str = ""
-    data: str = ""
-    credits: tuple[str, ...] = ()
-    terms: str = RESEARCH_ONLY
-    scores: dict[str, float] = {}
-    limits: tuple[str, ...] = ()
+    name: Text
+    organ: Text = "organ not stated"
+    target: Text = "tumour as labelled in its training data"
+    not_looked_for: Text = ""
+    data: Text = ""
+    credits: tuple[Text, ...] = ()
+    terms: Text = RESEARCH_ONLY
+    scores: dict[Text, float] = {}
+    limits: tuple[Text, ...] = ()
 
     @property
     def scope(self) -> str:

@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from pydantic import ValidationError
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError, SettingsError
 from napari_waveseg.files import StrPath, replacing
 from napari_waveseg.models.card import Card, ModelInfo
 from napari_waveseg.models.recipe import Recipe
+from napari_waveseg.slides.limits import BadFileError, check_file_size
 
 FORMAT_VERSION = 1
 SUFFIX = ".wavemodel"
 DEFAULT_MODEL = "colon"
 BUNDLED = Path(__file__).with_name("bundled")
+LARGEST_BYTES, LARGEST_HEADER_BYTES = 4 << 30, 8 << 20
 _GRAPH = "onnx"
 
 
@@ -28,6 +29,8 @@ class Model:
     info: ModelInfo
     graph: bytes = field(repr=False)
     weights: Mapping[str, Array] = field(repr=False)
+    foreign: bool = False
+    """It came from a file that is not bundled, so its networks may be anything."""
 
     @classmethod
     def build(cls, card: Card, recipe: Recipe, graph: bytes, weights: Mapping[str, Array]) -> "Model":
@@ -77,25 +80,36 @@ def load_model(source: StrPath | Model = DEFAULT_MODEL) -> Model:
             f"{source} is neither a model file nor a bundled model ({', '.join(bundled_models())})."
         )
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = file.metadata() or {}
-            if (version := int(header["waveseg_format"])) > FORMAT_VERSION:
-                raise ModelError(f"{path.name} has model format {version}: it needs a newer napari-waveseg.")
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        graph = weights.pop(_GRAPH).tobytes()
-        info = ModelInfo.model_validate_json(header["info"])
-    except (
-        safetensors.SafetensorError,
-        KeyError,
-        TypeError,
-        ValueError,
-        ValidationError,
-        SettingsError,
-    ) as error:
+        return _read(path)
+    except BadFileError as error:
+        raise ModelError(f"{path.name} cannot be used: {error}.") from error
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, SettingsError) as error:
         raise ModelError(f"{path.name} is damaged or is not a napari-waveseg model.") from error
+
+
+def _read(path: Path) -> Model:
+    _check_sizes(path)
+    with safetensors.safe_open(path, "numpy") as file:
+        header = file.metadata() or {}
+        if (version := int(header["waveseg_format"])) > FORMAT_VERSION:
+            raise ModelError(f"{path.name} has model format {version}: it needs a newer napari-waveseg.")
+        info = ModelInfo.model_validate_json(header["info"])
+        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    graph = weights.pop(_GRAPH).tobytes()
     if info.digest != _digest(info.recipe, graph, weights):
         raise ModelError(f"{path.name} is damaged: its networks do not match their checksum.")
-    return Model(info, graph, weights)
+    if foreign := path.parent != BUNDLED:
+        from napari_waveseg.models.graph import check_graph  # the bundled models need not wait for it
+
+        check_graph(graph)
+    return Model(info, graph, weights, foreign)
+
+
+def _check_sizes(path: Path) -> None:
+    check_file_size(path, LARGEST_BYTES)
+    with path.open("rb") as file:
+        if LARGEST_HEADER_BYTES < int.from_bytes(file.read(8), "little") < path.stat().st_size:
+            raise BadFileError(f"its header is larger than {LARGEST_HEADER_BYTES >> 20} MB")
 
 
 def _digest(recipe: Recipe, graph: bytes, weights: Mapping[str, Array]) -> str:

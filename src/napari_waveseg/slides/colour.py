@@ -81,7 +81,7 @@ class Appearance:
             return (
                 "it is greyscale" if layout.channels == 1 else f"it has {layout.channels} separate channels"
             )
-        return "it is bright on black, like fluorescence" if self.dark_field else None
+        return "it is mostly black, like fluorescence" if self.dark_field else None
 
 
 def _glows_on_black(sample: Array) -> bool:
@@ -90,7 +90,15 @@ def _glows_on_black(sample: Array) -> bool:
     lit = strongest > 0  # pure black may be where a scanner never looked
     if not lit.any() or (weakest[lit] > 90).mean() > 0.25:
         return False
-    return bool(np.median(middle) < 28 or np.median(weakest) < 8)
+    return bool(np.median(middle) < 28 or np.median(weakest) < 8) and not _is_under_ink(sample[lit])
+
+
+def _is_under_ink(sample: Array) -> bool:
+    """Beside the commonest colour, which may be a marker's, there is little but pale, pink tissue."""
+    red, green, blue = sample[np.abs(sample - np.median(sample, axis=0)).max(axis=1) > 60].T
+    pale = np.minimum(np.minimum(red, blue), green) > 90
+    pink = np.minimum(red, blue) - green > 10
+    return bool(pale.sum() > 0.5 * len(pale) and (pale & pink).sum() > 0.1 * len(pale))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from napari_waveseg.slides.causes import quietly
 from napari_waveseg.slides.limits import BadFileError
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.vendor import open_vendor
@@ -34,10 +35,14 @@ def may_be_dicom(path: Path) -> bool:
     return named_so and not path.name.startswith(".") and is_dicom(path)
 
 
+@quietly("pydicom")
 def _series_of(path: Path) -> bytes | None:
     import pydicom
+    from pydicom.filereader import read_file_meta_info
 
     try:
+        if read_file_meta_info(path).TransferSyntaxUID == pydicom.uid.DeflatedExplicitVRLittleEndian:
+            return None  # no slide is stored so, and pydicom would unpack all of it
         header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=list(_UIDS))
         kind, series = (header.get_item(name).value.rstrip(b"\0 ") for name in _UIDS)
     except Exception:  # a broken neighbour must not hide the slides beside it
@@ -47,22 +52,22 @@ def _series_of(path: Path) -> bytes | None:
 
 def open_dicom(path: Path) -> Slide:
     """Opens a series by its folder or by any of its files."""
-    if path.is_dir():
-        found = series_in(path)
-    else:
-        found = [files for files in series_in(path.parent) if path in files] or [[path]] * bool(
-            _series_of(path)
-        )
+    found = series_in(path) if path.is_dir() else [_series_with(path)]
     if not found:
-        raise BadFileError(
-            "it is a folder, not a slide" if path.is_dir() else "it is no whole-slide DICOM image"
-        )
+        raise BadFileError("it is a folder, not a slide")
     if len(found) > 1:
         raise BadFileError(f"it holds {len(found)} DICOM slides; open a file of the one you want")
     _check_whole(found[0])
     return open_vendor(path, found[0][0], found[0])
 
 
+def _series_with(path: Path) -> list[Path]:
+    if not _series_of(path):
+        raise BadFileError("it is no whole-slide DICOM image")
+    return next((files for files in series_in(path.parent) if path in files), [path])
+
+
+@quietly("pydicom")
 def _check_whole(files: list[Path]) -> None:
     """OpenSlide would find out only at the first read. Compressed frames end with a delimiter."""
     from pydicom.filereader import read_file_meta_info

@@ -1,15 +1,21 @@
 """Sizes past which a header is taken for damaged, or an image for too large to open lazily."""
 
+from pathlib import Path, PureWindowsPath
+
 from napari_waveseg.arrays import Box
 
 LONGEST_SIDE = 2_000_000
 MOST_PIXELS = 200 * 10**9
 MOST_CHANNELS = 256
+MOST_LEVELS = 64
+MOST_TIFF_IMAGES = 5_000
+MOST_PLANES = 1_000_000
+LARGEST_METADATA_BYTES = 16 << 20
 LARGEST_PIECE_BYTES = 1 << 30
 
 
 class BadFileError(Exception):
-    """What is wrong with a file, as a clause such as "it is cut off"; `open_slide` adds the name."""
+    """What is wrong with a file, as a clause such as "it is cut off"; whoever opens it adds the name."""
 
 
 def check_size(box: Box, channels: int) -> None:
@@ -17,6 +23,17 @@ def check_size(box: Box, channels: int) -> None:
         raise BadFileError(f"it claims an impossible size of {box.width:,} × {box.height:,} pixels")
     if not 0 < channels <= MOST_CHANNELS:
         raise BadFileError(f"it claims {channels:,} channels, and the limit is {MOST_CHANNELS}")
+
+
+def check_file_size(path: Path, largest: int, subject: str = "it") -> None:
+    if path.stat().st_size > largest:
+        raise BadFileError(f"{subject} is larger than {largest >> 20:,} MB")
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a path that a file names keeps to the file's folder, and so leads to no server either."""
+    path = PureWindowsPath(name)  # which knows both kinds of slash
+    return not path.anchor and ".." not in path.parts
 
 
 def check_piece(decoded_bytes: int) -> None:

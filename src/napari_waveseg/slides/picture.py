@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from napari_waveseg.arrays import Array, Box
+from napari_waveseg.slides.causes import quietly
 from napari_waveseg.slides.colour import Layout, over_background
 from napari_waveseg.slides.level import ArrayLevel
 from napari_waveseg.slides.limits import BadFileError, check_piece, check_size
@@ -32,21 +33,23 @@ def open_png(path: Path) -> Slide:
     with path.open("rb") as file:
         sixteen_bit = file.read(_PNG_DEPTH_AT + 1)[_PNG_DEPTH_AT:] == b"\x10"
     with PngImagePlugin.PngImageFile(path) as image:
-        _load(image)
+        _load(image, 6 if sixteen_bit else 3)
         # Pillow drops the low byte of 16-bit colour, which holds most of a 12-bit camera's picture.
         pixels = imagecodecs.png_decode(path.read_bytes()) if sixteen_bit else _pixels(image)
         return _slide(path, image, pixels)
 
 
 def open_jpeg(path: Path) -> Slide:
-    with JpegImagePlugin.JpegImageFile(path) as image:
+    with quietly("PIL"):
+        image = JpegImagePlugin.JpegImageFile(path)
+    with image:
         _load(image)
         return _slide(path, image, _pixels(image))
 
 
-def _load(image: ImageFile.ImageFile) -> None:
+def _load(image: ImageFile.ImageFile, pixel_bytes: int = 3) -> None:
     check_size(Box(0, 0, *image.size), 1)
-    check_piece(image.width * image.height * 3)
+    check_piece(image.width * image.height * pixel_bytes)
     try:
         image.load()
     except OSError as error:
@@ -59,9 +62,9 @@ def _pixels(image: ImageFile.ImageFile) -> Array:
 
 
 def _slide(path: Path, image: ImageFile.ImageFile, pixels: Array) -> Slide:
-    transpose, row_step, column_step = _TURNS.get(
-        image.getexif().get(ExifTags.Base.Orientation, 1), (False, 1, 1)
-    )
+    with quietly("PIL"):
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    transpose, row_step, column_step = _TURNS.get(orientation, (False, 1, 1))
     pixels = np.atleast_3d(pixels)
     pixels = np.ascontiguousarray((pixels.swapaxes(0, 1) if transpose else pixels)[::row_step, ::column_step])
     if pixels.shape[2] == 2:

@@ -11,14 +11,14 @@ from natsort import natsorted, ns
 
 from napari_waveseg.errors import SlideError, WavesegError
 from napari_waveseg.files import StrPath
-from napari_waveseg.slides import dicom, ome_zarr
+from napari_waveseg.slides import dicom, ome_zarr, tiff_file
+from napari_waveseg.slides.causes import cause_of
 from napari_waveseg.slides.limits import BadFileError
+from napari_waveseg.slides.mirax import open_mirax
 from napari_waveseg.slides.picture import open_jpeg, open_png
 from napari_waveseg.slides.pixel_size import Mpp, given
 from napari_waveseg.slides.slide import Slide
-from napari_waveseg.slides.source import one_line
 from napari_waveseg.slides.tiff import open_tiff
-from napari_waveseg.slides.vendor import open_mirax
 
 
 class Reader(NamedTuple):
@@ -35,7 +35,7 @@ def _starts_with(*signatures: bytes) -> Callable[[Path], bool]:
     return accepts
 
 
-_is_tiff = _starts_with(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_is_tiff = _starts_with(*tiff_file.SIGNATURES)
 
 # The first to accept a path reads it. A .mrxs file is a JPEG preview, and DICOM may pass for TIFF too.
 READERS = (
@@ -47,6 +47,8 @@ READERS = (
     Reader(".jpg .jpeg", _starts_with(b"\xff\xd8\xff"), open_jpeg),
 )
 SLIDE_SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes.split())
+MASK_ENDING = re.compile(r"[._\- ]mask(\.ome)?$", re.IGNORECASE)
+"""Of a file's stem. Only that tells another tool's mask from a slide."""
 
 
 def open_slide(path: StrPath, mpp: Mpp | None = None) -> Slide:
@@ -61,7 +63,7 @@ def open_slide(path: StrPath, mpp: Mpp | None = None) -> Slide:
     except WavesegError:
         raise
     except Exception as error:  # a damaged header can raise anything in a parser
-        raise SlideError(f"{path.name} cannot be opened: {_cause(error)}.") from error
+        raise SlideError(f"{path.name} cannot be opened: {cause_of(error)}.") from error
     if pixel_size:
         slide.pixel_size, slide.pixel_size_given = pixel_size, True
     return slide
@@ -75,16 +77,6 @@ def _reader_for(path: Path) -> Reader:
         if reader.accepts(path):
             return reader
     raise BadFileError("it is not a slide or image of a known format")
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, BadFileError):
-        return str(error)
-    if isinstance(error, FileNotFoundError):
-        return "there is no such file"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower()
-    return f"it is cut off or damaged ({one_line(error)})"
 
 
 def is_slide(path: StrPath) -> bool:
@@ -107,10 +99,11 @@ def _is_other_scan(path: Path) -> bool:
 
 
 def slides_in(folder: StrPath) -> list[Path]:
-    """The slides directly in a folder, in natural order; a loose DICOM series by its largest file."""
+    """The slides directly in a folder, in natural order, without masks; loose DICOM by its largest file."""
     folder = Path(folder)
     series = dicom.series_in(folder)
     in_a_series = {file for files in series for file in files}
     others = [path for path in folder.iterdir() if not path.name.startswith(".") and path not in in_a_series]
-    slides = [*filter(is_slide, others), *(files[0] for files in series)]
+    slides = [path for path in others if is_slide(path) and not MASK_ENDING.search(path.stem)]
+    slides += [files[0] for files in series]
     return natsorted(sorted(slides), key=lambda path: path.name, alg=ns.IGNORECASE | ns.PATH)

@@ -1,6 +1,7 @@
 """One view of every kind of slide and image."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +16,28 @@ from napari_waveseg.slides.display import to_srgb
 from napari_waveseg.slides.identity import fingerprint_files, fingerprint_pixels
 from napari_waveseg.slides.lazy import as_dask
 from napari_waveseg.slides.level import Level, RawLevel, Scale
-from napari_waveseg.slides.limits import check_size
+from napari_waveseg.slides.limits import MOST_LEVELS, BadFileError, check_size
 from napari_waveseg.slides.pixel_size import PixelSize
 from napari_waveseg.slides.resample import read_scaled
 from napari_waveseg.slides.source import Source
 
 _EIGHT_BIT = np.dtype(np.uint8)
+
+
+def stem_of(path: Path) -> str:
+    """The name less its format's suffix; the dots in a DICOM UID are no suffix."""
+    return path.stem.removesuffix(".ome") if path.suffix[1:2].isalpha() else path.name
+
+
+def _check(levels: Sequence[RawLevel], layout: Layout) -> None:
+    for level in levels:
+        check_size(level.box, layout.channels)
+    if len(levels) > MOST_LEVELS:
+        raise BadFileError(f"it claims {len(levels):,} levels, and the limit is {MOST_LEVELS}")
+    if any(min(level.downsample) < 1 for level in levels):
+        raise BadFileError("one of its reduced levels is larger than the image")
+    if layout.dtype.kind not in ("uif" if layout.rgb else "buif"):
+        raise BadFileError(f"its kind of pixels cannot be decoded ({layout.dtype.name})")
 
 
 @dataclass(eq=False)
@@ -62,7 +79,7 @@ class Slide:
         **details: Any,
     ) -> Self:
         """The slide of a reader's levels; `details` are further fields."""
-        check_size(levels[0].box, layout.channels)
+        _check(levels, layout)
         appearance = Appearance(layout, levels[-1])
 
         def presented(raw: Sequence[RawLevel]) -> list[Level]:
@@ -85,9 +102,7 @@ class Slide:
 
     @property
     def stem(self) -> str:
-        """The name less its format's suffix; the dots in a layer's name or a DICOM UID are no suffix."""
-        is_suffix = self.path.suffix[1:2].isalpha() and not self.in_memory
-        return self.path.stem.removesuffix(".ome") if is_suffix else self.name
+        return self.name if self.in_memory else stem_of(self.path)
 
     @property
     def title(self) -> str:
@@ -118,10 +133,9 @@ class Slide:
 
     @cached_property
     def fingerprint(self) -> str:
-        if self.source:
-            self.source.check()
-        files = [file for file in self.files if file.is_file()]
-        return fingerprint_files(files) if files else fingerprint_pixels(self.stored)
+        with self.source.reading() if self.source else nullcontext():
+            files = [file for file in self.files if file.is_file()]
+            return fingerprint_files(files) if files else fingerprint_pixels(self.stored)
 
     @cached_property
     def levels(self) -> list[Any]:

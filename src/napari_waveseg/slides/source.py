@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from napari_waveseg.errors import SlideError, UnreadableRegionError, WavesegError
+from napari_waveseg.slides.causes import remark_of
 
 
 class Source:
@@ -40,10 +41,5 @@ class Source:
             self.check()
             if isinstance(error, OSError) and error.errno:
                 raise self._lost(error) from error
-            raise UnreadableRegionError(
-                f"{self.path.name} has a damaged tile ({one_line(error)})."
-            ) from error
-
-
-def one_line(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".")[:160] or type(error).__name__
+            raise UnreadableRegionError(f"{self.path.name} has a damaged tile{remark_of(error)}.") from error
+        self.check()  # another file copied over this one decodes just as well

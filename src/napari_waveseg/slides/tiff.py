@@ -1,64 +1,43 @@
 """Aperio SVS, Hamamatsu NDPI, OME-TIFF and other TIFF files, through tifffile."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import tifffile
 
+from napari_waveseg.arrays import Box
 from napari_waveseg.slides import tiff_metadata
 from napari_waveseg.slides.level import downsample_of
-from napari_waveseg.slides.limits import BadFileError
+from napari_waveseg.slides.limits import MOST_CHANNELS, MOST_PLANES, BadFileError, check_piece, check_size
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.source import Source
 from napari_waveseg.slides.synthetic import SYNTHETIC_MARK
+from napari_waveseg.slides.tiff_file import checked_tiff
 from napari_waveseg.slides.tiff_level import TiffLevel
 from napari_waveseg.slides.tiff_plane import Page, TiffPlane
 from napari_waveseg.slides.tiles import TileCache
 from napari_waveseg.slides.vendor import open_vendor
 
 _NOT_THE_SCAN = ("label", "macro", "thumbnail", "overview")
-_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
-
-
-def _divert(record: logging.LogRecord) -> bool:
-    complaints = _complaints.get()
-    if complaints is not None:
-        complaints.append(record.getMessage())
-    return complaints is None
-
-
-logging.getLogger("tifffile").addFilter(_divert)
-
-
-@contextmanager
-def _collecting_complaints() -> Iterator[list[str]]:
-    """tifffile logs damage and carries on. This takes our own calls' messages, and leaves other plugins'."""
-    complaints: list[str] = []
-    token = _complaints.set(complaints)
-    try:
-        yield complaints
-    finally:
-        _complaints.reset(token)
 
 
 def open_tiff(path: Path) -> Slide:
-    with _collecting_complaints() as complaints, _open_by_content(path) as file:
-        pages = len(file.pages)
-        if not pages or any("invalid page offset" in text or "corrupted" in text for text in complaints):
-            raise BadFileError("it is cut off")
-        return open_vendor(path) if _needs_stitching(file) else _slide(path, file)
+    with checked_tiff(path) as file:
+        if not _needs_stitching(file):
+            return _slide(path, file)
+        for page in file.pages:  # OpenSlide ends the process when it cannot allocate a tile
+            _check_for_openslide(page.aspage())
+    return open_vendor(path)
 
 
-def _open_by_content(path: Path) -> tifffile.TiffFile:
-    """tifffile reads eight-byte offsets from any file named .ndpi; a misnamed TIFF has no such offset."""
-    with path.open("rb") as file:
-        may_be_ndpi = int.from_bytes(file.read(12)[4:], "little") < path.stat().st_size
-    return tifffile.TiffFile(path) if may_be_ndpi else tifffile.TiffFile(path, is_ndpi=False)
+def _check_for_openslide(page: tifffile.TiffPage) -> None:
+    check_size(Box(0, 0, page.imagewidth, page.imagelength), page.samplesperpixel)
+    check_piece(4 * page.tilewidth * page.tilelength)
+    if len(page.dataoffsets) < math.prod(page.chunked):
+        raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
 
 
 def _needs_stitching(file: tifffile.TiffFile) -> bool:
@@ -70,6 +49,8 @@ def _needs_stitching(file: tifffile.TiffFile) -> bool:
 
 
 def _slide(path: Path, file: tifffile.TiffFile) -> Slide:
+    if not file.series:
+        raise BadFileError("it holds no image")
     image = _main_image(file)
     pyramid = _pyramid(file, file.series[image])
     base, ome = file.series[image].keyframe, tiff_metadata.ome_pixels(file, image)
@@ -114,9 +95,7 @@ def _main_image(file: tifffile.TiffFile) -> int:
 def _pyramid(file: tifffile.TiffFile, main: tifffile.TiffPageSeries) -> list[list[Page]]:
     """The pages of each level. Only what shows the same picture smaller, in the same way, is a level."""
     candidates = [*main.levels[1:]]
-    if (
-        main.kind in ("generic", "shaped") and not candidates
-    ):  # pyramids that tifffile takes for separate images
+    if main.kind in ("generic", "shaped") and not candidates:  # tifffile took them for separate images
         candidates = [series for series in file.series if series.keyframe.is_tiled]
     levels = [main]
     for series in sorted(candidates, key=lambda series: -series.keyframe.imagewidth):
@@ -142,6 +121,8 @@ def _channel_pages(series: tifffile.TiffPageSeries) -> list[Page]:
     stacked = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
     if len(series) == 1:
         stacked = {}
+    if len(series) > MOST_PLANES or stacked.get("C", 1) > MOST_CHANNELS:
+        raise BadFileError(f"it claims more than {MOST_CHANNELS} channels or {MOST_PLANES:,} planes")
     place = tuple(slice(None) if axis == "C" else size // 2 * (axis == "Z") for axis, size in stacked.items())
     numbers = np.arange(len(series)).reshape(list(stacked.values()))[place]
     pages: Sequence[Page | None] = [series[int(number)] for number in np.ravel(numbers)]

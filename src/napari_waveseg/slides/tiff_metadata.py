@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
-from defusedxml import ElementTree
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.slides.colour import Layout, channels_are_rgb, names_a_dye
 from napari_waveseg.slides.pixel_size import PixelSize, believable, microns
+from napari_waveseg.slides.tiff_file import ome_root
 
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "µm"}
 _NDPI_X_OFFSET, _NDPI_Y_OFFSET, _NDPI_FILTER_SET = 65422, 65423, 65434
@@ -20,7 +20,8 @@ _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 def ome_pixels(file: tifffile.TiffFile, image: int) -> Element | None:
     """The OME-XML `Pixels` element of an image."""
-    found = ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels") if file.is_ome else []
+    root = ome_root(file)
+    found = [] if root is None else root.findall("{*}Image/{*}Pixels")
     return found[image] if image < len(found) else None
 
 

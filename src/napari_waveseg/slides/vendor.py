@@ -1,5 +1,6 @@
 """Formats that need OpenSlide: Philips, Leica, Ventana, Trestle, MIRAX and DICOM."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.colour import Layout
 from napari_waveseg.slides.level import Scale, downsample_of
-from napari_waveseg.slides.limits import BadFileError
+from napari_waveseg.slides.limits import check_piece, check_size
 from napari_waveseg.slides.pixel_size import believable, microns
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.source import Source
@@ -55,6 +56,10 @@ def open_vendor(path: Path, entry: Path | None = None, companions: Sequence[Path
     source = Source(path, [file for file in (entry, *companions) if file.is_file()])
     handle = Handle(entry)
     properties = handle.properties
+    for index, box in enumerate(handle.boxes):
+        check_size(box, 3)
+        sides = (properties.get(f"openslide.level[{index}].tile-{side}", 0) for side in ("width", "height"))
+        check_piece(4 * math.prod(map(int, sides)))
     levels = [
         _VendorLevel(handle, source, index, box, downsample_of(box, handle.boxes[0]))
         for index, box in enumerate(handle.boxes)
@@ -81,11 +86,3 @@ def open_vendor(path: Path, entry: Path | None = None, companions: Sequence[Path
 
 def _is_fluorescence(properties: Mapping[str, str]) -> bool:
     return "FLUORESCEN" in properties.get("mirax.GENERAL.SLIDE_TYPE", "")
-
-
-def open_mirax(path: Path) -> Slide:
-    folder = path.with_suffix("")
-    if not (folder / "Slidedat.ini").is_file():
-        raise BadFileError(f"its data folder, {folder.name}, is not beside it")
-    data = [file for file in sorted(folder.iterdir()) if file.suffix.lower() in (".dat", ".ini")]
-    return open_vendor(path, companions=[folder, *(file for file in data if not file.name.startswith("."))])

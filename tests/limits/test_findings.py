@@ -1,0 +1,94 @@
+"""What fuzzing and damaged copies have found, each made as small as it will go."""
+
+import json
+import struct
+
+import numcodecs
+import numpy as np
+import pytest
+import tifffile
+from limits import absurd, samples
+from limits.absurd import PIXELS, text
+from limits.verdict import fault_in
+from slides import writers
+
+from napari_waveseg.errors import WavesegError
+
+TRIANGLE = {"type": "Polygon", "coordinates": [[[0, 0], [9, 0], [0, 9]]]}
+
+
+def feature(geometry=TRIANGLE, properties=None):
+    return text(json.dumps({"geometry": geometry, "properties": properties}))
+
+
+def asap(annotation="", point=""):
+    drawn = f'<Annotation {annotation}><Coordinate X="1" Y="1" {point}/></Annotation>'
+    return text(f"<ASAP_Annotations>{drawn}</ASAP_Annotations>")
+
+
+def blosc_past_its_end():
+    chunk = bytearray(numcodecs.Blosc().encode(np.resize(PIXELS, 3 * 128 * 128)))
+    struct.pack_into("<II", chunk, 12, 2**31 - 1, 2**31 - 99)
+    return chunk
+
+
+def one_bit_colour(path):
+    tifffile.imwrite(path, PIXELS, compression="zlib")
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages.first.tags["BitsPerSample"].overwrite((1, 1, 1))
+
+
+def odd_dicom(path):
+    for file in writers.write_dicom(path, PIXELS).iterdir():
+        file.write_bytes(file.read_bytes().replace(b"1.2.840.10008.1.2.4.50", b"1.2.840.10008.1.2.4.G\xc4"))
+
+
+def mask_short_of_tiles(path):
+    tifffile.imwrite(path, np.ones((200, 300), np.uint8), tile=(64, 64), metadata=None)
+    writers.retag(path, TileLength=32)
+
+
+ANNOTATIONS = {
+    "properties.json": (feature(properties="text"), None),
+    "measurements.json": (feature(properties={"measurements": [7, {"value": 1}]}), None),
+    "measurement.json": (feature(properties={"measurements": 7}), None),
+    "geometry.json": (feature("text"), "lacks its type"),
+    "members.json": (feature({"type": "GeometryCollection", "geometries": 7}), "lacks its geometries"),
+    "metadata.json": (feature(properties={"metadata": {"waveseg.provenance": 7}}), "noted in it is damaged"),
+    "broken.json.gz": (lambda path: path.write_bytes(b"\x1f\x8b\x08" + bytes(7) + b"\xff" * 9), "not gzip"),
+    "order.xml": (asap(point='Order="first"'), "Order of a point"),
+    "label.xml": (asap('waveseg.label="[1]"'), "noted in it is damaged"),
+    "encoding.xml": (text('<?xml version="1.0" encoding="x"?><Annotations/>'), "not UTF-8"),
+    "tiles.mask.tif": (mask_short_of_tiles, "does not list the tiles"),
+}
+SLIDES = {
+    "blosc.zarr": (absurd.zarr({"compressor": {"id": "blosc"}}, blosc_past_its_end), None),
+    "bits.tif": (one_bit_colour, "cannot be decoded"),
+    "dicom": (odd_dicom, "cannot be opened"),
+}
+MANIFESTS = {
+    "control.csv": (text("slide,annotation\na\x01\x1b.svs,none\n"), "does not exist"),
+    "null.csv": (text("slide,annotation\na\0.svs,none\n"), "not UTF-8"),
+}
+FINDINGS = {
+    name: (use, *case)
+    for use, cases in (
+        (samples.convert, ANNOTATIONS),
+        (samples.look_at, SLIDES),
+        (samples.read_cohort, MANIFESTS),
+    )
+    for name, case in cases.items()
+}
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_it_is_read_or_its_cause_is_named(tmp_path, name):
+    use, write, cause = FINDINGS[name]
+    write(tmp_path / name)
+
+    assert fault_in(use, tmp_path / name) is None
+    if cause:
+        with pytest.raises(WavesegError, match=cause):
+            use(tmp_path / name)
+    else:
+        use(tmp_path / name)
