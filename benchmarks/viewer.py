@@ -1,12 +1,12 @@
-"""Times the viewer in a plain napari. Needs a display: xvfb-run -s "-screen 0 2400x1300x24" python ...
+"""Times the viewer in a plain napari: xvfb-run -s "-screen 0 2400x1300x24" python -m benchmarks.viewer SLIDE
 
-Usage: python benchmarks/viewer.py SLIDE
-The slide is linked into a scratch folder, so no earlier analysis helps. Each figure is printed beside a
-baseline from the same run: napari's own cost of drawing one frame, or of opening the same pyramid.
+The slide is copied to a scratch folder, so no earlier analysis helps.
 """
 
 import os
+import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,29 +18,58 @@ from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
+from benchmarks.figures import emit, timed
+
 CANVAS = (1600, 1000)
+# In another process, so that this one has imported none of the plugin when the slide is dropped.
+WRITE_HUGE_SLIDE = """
+import sys
+from napari_waveseg.slides.synthetic import SyntheticSlide
+SyntheticSlide(150_000, 100_000, tissue=0.005).write(sys.argv[1])
+"""
 
 
-def timed(action):
-    start = time.perf_counter()
-    action()
-    return 1000 * (time.perf_counter() - start)
+def show(what, seconds, limit=None, note=""):
+    emit(what, 1000 * seconds, "ms", note, limit)
+
+
+def show_spread(what, times, limit):
+    show(what, np.quantile(times, 0.9), limit, f"9 in 10 are quicker; the slowest {1000 * max(times):.0f} ms")
+
+
+class Stalls:
+    """Finds the longest time for which the event loop does not turn."""
+
+    def __enter__(self):
+        self._ticks, self._timer = [], QTimer(interval=2)
+        self._timer.timeout.connect(self._tick)
+        self._timer.start()
+        self._tick()
+        return self
+
+    def __exit__(self, *exception):
+        self._timer.stop()
+        self._tick()
+
+    def _tick(self):
+        self._ticks.append((time.perf_counter(), time.thread_time()))
+
+    def show(self, what, limit=None):
+        wall, own = np.diff(self._ticks, axis=0).max(axis=0)
+        show(
+            what,
+            wall,
+            limit,
+            f"drawing included; at most {1000 * own:.0f} ms in the GUI thread's own CPU time",
+        )
 
 
 def until(condition):
-    """Runs the event loop, and returns the longest time for which it did not turn, in ms."""
-    loop, ticks = QEventLoop(), [time.perf_counter()]
-
-    def tick():
-        ticks.append(time.perf_counter())
-        if condition():
-            loop.quit()
-
-    timer = QTimer(interval=2, timeout=tick)
+    loop, timer = QEventLoop(), QTimer(interval=2)
+    timer.timeout.connect(lambda: loop.quit() if condition() else None)
     timer.start()
     loop.exec()
     timer.stop()
-    return 1000 * np.diff(ticks).max()
 
 
 def pause(seconds):
@@ -48,9 +77,18 @@ def pause(seconds):
     until(lambda: time.perf_counter() > end)
 
 
-def show(what, milliseconds, target, baseline=None):
-    beside = f"{milliseconds / baseline[1]:6.2f}× {baseline[0]} ({baseline[1]:.0f} ms)" if baseline else ""
-    print(f"{what:52}{milliseconds:7.0f} ms   target {target:5}   {beside}", flush=True)
+def settle(panel):
+    pause(0.3)
+    until(lambda: not panel.busy)
+
+
+def paced(action, values):
+    """The time of each call, with the window drawn between them as it is for a user."""
+    times = []
+    for value in values:
+        times.append(timed(lambda value=value: action(value)))
+        pause(0.03)
+    return times
 
 
 def mouse(canvas, kind, x, y):
@@ -61,124 +99,157 @@ def mouse(canvas, kind, x, y):
     QApplication.sendEvent(canvas, event)
 
 
-def open_slide(viewer, path):
+def slide_threshold(panel, steps):
+    slider = panel.fusion.sliders[-1]
+    slider.setSliderDown(True)
+    times = paced(slider.setValue, range(50 - steps, 50))
+    slider.setSliderDown(False)
+    return times
+
+
+def brush(panel):
+    """The time of each move with the painting of its stroke, and that of the release."""
+    toolbox = panel.desk.toolbox
+    panel.tools.buttons[next(filter(None, panel.tools.buttons))].click()
+
+    def move(x):
+        mouse(panel.canvas, QEvent.Type.MouseMove, x, 500 + x % 50)
+        panel.marks.grab()
+
+    mouse(panel.canvas, QEvent.Type.MouseButtonPress, 600, 500)
+    moves = paced(move, range(600, 1000, 20))
+    release = timed(lambda: mouse(panel.canvas, QEvent.Type.MouseButtonRelease, 1000, 500))
+    toolbox.choose(None)
+    return moves, release
+
+
+def first_picture(viewer, path):
     viewer.add_image(np.zeros((64, 64, 3), np.uint8))  # napari's first layer compiles its shaders
     pause(1)
     viewer.layers.clear()
 
-    def first_picture():
+    def drop():
         (layer,) = viewer.open(path, plugin="napari-waveseg")
         viewer.screenshot(flash=False)
         until(lambda: not layer.metadata["waveseg_slide"]().tiles.busy)
+        viewer.screenshot(flash=False)
 
-    ours = timed(first_picture)
+    show("Slide dropped to first picture, at 150,000 × 100,000", timed(drop), 1000, "imports included")
+
+
+def docked_panel(viewer):
     until(lambda: viewer.window.dock_widgets)
     (panel,) = viewer.window.dock_widgets.values()
-    pause(0.5)
+    settle(panel)
     width, height = viewer.window.geometry()[2:]
     viewer.window.resize(width + CANVAS[0] - panel.canvas.width(), height + CANVAS[1] - panel.canvas.height())
-    pause(0.5)
-    viewer.reset_view()
-    until(lambda: not panel.busy)
-    frame = ("a frame", statistics.median(timed(panel.canvas.grabFramebuffer) for _ in range(5)))
-    print(f"Canvas {panel.canvas.width()} × {panel.canvas.height()}")
-    show("Slide opened to first picture, imports included", ours, 1000, frame)
-    return panel, frame
+    settle(panel)
+    frame = statistics.median(timed(panel.canvas.repaint) for _ in range(5))
+    show("Drawing one frame", frame, note=f"{panel.canvas.width()} × {panel.canvas.height()}")
+    return panel
 
 
-def run(panel, frame):
-    result, start = panel.desk.result, time.perf_counter()
-    panel.slide.segment.click()
-    stall = until(lambda: result.pyramid and result.pyramid.maps.version and panel.desk.run.progress.share)
-    show("Segment pressed to first colour", 1000 * (time.perf_counter() - start), 2000, frame)
-    stall = max(stall, until(lambda: not panel.desk.run.running))
-    seconds = time.perf_counter() - start
-    show("Longest stall during the run, drawing included", stall, 100, frame)
-    show("Longest stall while tracing and listing", until(lambda: not panel.busy), 100, frame)
-    print(f"Whole run {seconds:.1f} s; {len(result.regions.all())} regions")
+def switch_to(panel, path):
+    with Stalls() as stalls:
+        panel.desk.open(path)
+        settle(panel)
+    return stalls
 
 
-def slide_threshold(panel):
-    slider = panel.fusion.sliders[4]
-    slider.setSliderDown(True)
-    times = [timed(lambda value=value: slider.setValue(value)) for value in range(35, 50)]
-    slider.setSliderDown(False)
-    return statistics.median(times)
+def work_during_a_run(panel):
+    run = panel.desk.run
+
+    def first_colour():
+        panel.slide.segment.click()
+        until(lambda: not run.running or run.progress.share)
+
+    show("Segment pressed to first colour", timed(first_colour), 2000)
+    with Stalls() as stalls:
+        slider, (moves, _) = slide_threshold(panel, 10), brush(panel)
+        paced(lambda x: panel.camera.pan(QPointF(x, 0)), [150, -150] * 3)
+    if run.running:  # a small image is done by now
+        show_spread("During a run: slider to new pixels, before drawing", slider, 33)
+        show_spread("During a run: brush move", moves, 16)
+        stalls.show("During a run: longest stall with slider, brush and panning", 100)
+    panel.slide.cancel.click()
+    settle(panel)
 
 
-def sliders(panel, frame):
-    camera = panel.viewer.scene.camera
-    overview, largest = camera.zoom, panel.desk.review.lesions[0].outline.bounds
-    worst = 0
-    for zoom in (1, 1.4, 4, 5.6, 16, 22, 64, 90):
-        panel.camera.fly_to(largest)
+def whole_run(panel):
+    with Stalls() as stalls:
+        seconds = timed(lambda: (panel.slide.segment.click(), until(lambda: not panel.desk.run.running)))
+    stalls.show("During a run: longest stall", 100)
+    with Stalls() as stalls:
+        settle(panel)
+    stalls.show("Longest stall while tracing and listing")
+    emit("The whole run", seconds, note=f"{len(panel.desk.result.regions.all())} regions")
+
+
+def sliders(panel):
+    camera, result, lesions = panel.viewer.scene.camera, panel.desk.result, panel.desk.review.lesions
+    overview, times, releases = camera.zoom, [], []
+    for zoom in (1, 1.4, 5.6, 16, 64):
+        panel.camera.fly_to((lesions[0].outline if lesions else panel.desk.current.frame).bounds)
         camera.zoom = overview * zoom
-        pause(0.3)
-        until(lambda: not panel.busy)
-        worst = max(worst, slide_threshold(panel))
-        release = timed(lambda: until(lambda: not panel.desk.result.previewing))
-        until(lambda: not panel.busy)
-    show("Slider to pixels, before drawing; worst of 8 zooms", worst, 33, frame)
-    show("Slider released to traced outlines", release, 1000, frame)
+        settle(panel)
+        panel.fusion.sliders[-1].setValue(60)
+        until(lambda: not result.previewing)
+        times += slide_threshold(panel, 4)
+        releases.append(timed(lambda: until(lambda: not result.previewing)))
+    show_spread("Slider to new pixels, before drawing", times, 33)
+    show(
+        "Slider released to traced outlines", max(releases), 1000, "drawing included; the worst of five zooms"
+    )
     panel.viewer.reset_view()
 
 
-def desk(panel, frame):
-    from napari_waveseg.viewer.state.toolbox import TOOLS
+def profile_and_scores(panel):
+    desk, slider = panel.desk, panel.fusion.sliders[-1]
+    line = ((0, 0), (desk.current.slide.width, desk.current.slide.height))
+    show("A new line profile", statistics.median(timed(lambda: desk.lines.set_line(line)) for _ in range(9)))
+    desk.lines.clear()
+    desk.current.corrections.mark_reviewed()
+    desk.current.scoring.use_corrections()
+    desk.current.corrections.reopen()
+    desk.metrics.change_reference(lambda scoring: None)
+    settle(panel)
+    slider.setSliderDown(True)
+    show("Slider to new scores", timed(lambda: (slider.setValue(70), until(lambda: not desk.busy))))
+    slider.setSliderDown(False)
+    desk.metrics.change_reference(lambda scoring: scoring.clear())
 
-    state, canvas = panel.desk, panel.canvas
-    state.toolbox.choose(TOOLS[0])
-    pause(0.5)
-    until(lambda: not panel.busy)
-    mouse(canvas, QEvent.Type.MouseButtonPress, 200, 300)
-    moves = [
-        timed(lambda x=x: mouse(canvas, QEvent.Type.MouseMove, x, 300 + x % 50)) for x in range(200, 900, 7)
-    ]
-    sheet = panel.marks.grab
-    show(
-        "Brush move, with painting the stroke",
-        max(moves) + statistics.median(timed(sheet) for _ in range(5)),
-        16,
-        frame,
-    )
-    show(
-        "Mouse release to saved and redrawn edit",
-        timed(lambda: mouse(canvas, QEvent.Type.MouseButtonRelease, 900, 300)),
-        100,
-        frame,
-    )
-    until(lambda: not panel.busy)
-    state.lines.set_line(((0, 0), (state.current.slide.width, state.current.slide.height)))
-    show(
-        "New profile across the slide",
-        statistics.median(timed(lambda: state.lines.set_line(state.lines.line)) for _ in range(9)),
-        33,
-        frame,
-    )
-    state.current.corrections.mark_reviewed()
-    state.current.scoring.use_corrections()
-    state.current.corrections.reopen()
-    state.metrics.change_reference(lambda scoring: None)
-    until(lambda: state.metrics.score and not panel.busy)
-    before = state.metrics.score
-    panel.fusion.sliders[4].setSliderDown(True)
 
-    def new_metrics():
-        panel.fusion.sliders[4].setValue(70)
-        until(lambda: state.metrics.score != before)
+def brush_among_regions(panel, count=2000):
+    import shapely
 
-    show("Slider to new metrics, drawing included", timed(new_metrics), 250, frame)
+    slide, result = panel.desk.current.slide, panel.desk.result
+    spacing = np.sqrt(slide.width * slide.height / count) * 0.9
+    centres = np.mgrid[spacing / 2 : slide.width : spacing, spacing / 2 : slide.height : spacing]
+    discs = shapely.buffer(shapely.points(centres.reshape(2, -1).T[:count]), spacing / 4, quad_segs=125)
+    panel.desk.current.corrections.add(shapely.MultiPolygon(list(discs)))
+    result.retrace()
+    settle(panel)
+    moves, release = brush(panel)
+    show_spread("Brush move, with 2,000 regions", moves, 16)
+    show("Brush released to a saved and redrawn edit", release, note=f"{len(result.regions.all())} regions")
 
 
 def main(slide):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WAVESEG_HOME"] = scratch
-        path = Path(scratch, slide.name)
-        path.hardlink_to(slide)
+        huge, path = Path(scratch, "huge.tif"), Path(shutil.copy(slide, scratch))
+        subprocess.run([sys.executable, "-c", WRITE_HUGE_SLIDE, huge], check=True)
         viewer = napari.Viewer()
-        panel, frame = open_slide(viewer, path)
-        for part in (run, sliders, desk):
-            part(panel, frame)
+        first_picture(viewer, huge)
+        panel = docked_panel(viewer)
+        switch_to(panel, path)
+        work_during_a_run(panel)
+        folder = panel.desk.current.folder
+        switch_to(panel, huge)
+        shutil.rmtree(folder)
+        switch_to(panel, path).show("Longest stall on switching slides")
+        for part in (whole_run, sliders, profile_and_scores, brush_among_regions):
+            part(panel)
         viewer.close()
 
 

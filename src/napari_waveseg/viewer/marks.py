@@ -7,6 +7,7 @@ import shapely
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QPainter, QPainterPath, QPaintEvent, QPen, QPolygonF, QTransform
 from qtpy.QtWidgets import QWidget
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.measure.profile import Line
@@ -23,7 +24,7 @@ class Marks(QWidget):
         super().__init__(canvas)
         self._desk, self._camera, self._canvas = desk, camera, canvas
         self._pointer: QPointF | None = None
-        self._paths: dict[str, tuple[shapely.Geometry, QPainterPath]] = {}
+        self._paths: dict[str, tuple[BaseGeometry, QPainterPath]] = {}
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("background: transparent")
         self.resize(canvas.size())
@@ -51,13 +52,16 @@ class Marks(QWidget):
         desk = self._desk
         if desk.analysis is None or desk.toolbox.overlays_hidden or not self._camera.flat:
             return
-        to_screen = self._camera.to_slide().inverted()[0]
-        painter = QPainter(self)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        with QPainter(self) as painter:  # one that is left open crashes Qt
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._draw(painter, self._camera.to_slide().inverted()[0])
+
+    def _draw(self, painter: QPainter, to_screen: QTransform) -> None:
+        desk = self._desk
         if lesion := desk.review.current:
             outline = part.polygon if (part := desk.review.part) else lesion.outline
             _stroke(painter, to_screen.map(self._path("lesion", outline)), dashed=True)
-        if desk.metrics.reference and desk.metrics.reference.extent.area < desk.analysis.frame.area:
+        if desk.metrics.reference and desk.metrics.reference.extent.area < desk.current.frame.area:
             _stroke(
                 painter,
                 to_screen.map(self._path("extent", desk.metrics.reference.extent)),
@@ -75,18 +79,14 @@ class Marks(QWidget):
             and issubclass(desk.toolbox.tool.gesture, gestures.Brush)
         ):
             _stroke(painter, _circle(self._pointer, desk.toolbox.brush_size / 2))
-        painter.end()
 
     def _draw_gesture(self, painter: QPainter, to_screen: QTransform) -> None:
         gesture = self._desk.toolbox.gesture
         colour = _ERASING if isinstance(gesture, gestures.Paint) and gesture.erases else _ADDING
         if isinstance(gesture, gestures.Brush):
-            pen = QPen(
-                colour,
-                gesture.width / self._camera.pixel,
-                cap=Qt.PenCapStyle.RoundCap,
-                join=Qt.PenJoinStyle.RoundJoin,
-            )
+            pen = QPen(colour, gesture.width / self._camera.pixel)
+            pen.setCapStyle(Qt.PenCapStyle.RoundCap)
+            pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
             path = to_screen.map(_polyline(gesture.points))
             path.lineTo(path.currentPosition() + QPointF(0.01, 0))
             painter.strokePath(path, pen)
@@ -116,7 +116,7 @@ class Marks(QWidget):
         painter.setPen(QColor("white"))
         painter.drawText(label, Qt.AlignmentFlag.AlignCenter, text)
 
-    def _path(self, name: str, geometry: shapely.Geometry) -> QPainterPath:
+    def _path(self, name: str, geometry: BaseGeometry) -> QPainterPath:
         if name not in self._paths or self._paths[name][0] is not geometry:
             path = QPainterPath()
             for ring in shapely.get_rings(polygons_of(geometry)):

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.analysis.wand import TOLERANCE, Wand
 from napari_waveseg.errors import AnalysisError
@@ -39,7 +40,7 @@ class Paint(Gesture):
     def begin(self) -> None:
         self.desk.current.corrections.require_open()
 
-    def area(self) -> shapely.Geometry:
+    def area(self) -> BaseGeometry:
         raise NotImplementedError
 
     def finish(self) -> None:
@@ -52,7 +53,7 @@ class Brush(Paint):
         super().begin()
         self.width = self.desk.toolbox.brush_size * self.pixel
 
-    def area(self) -> shapely.Geometry:
+    def area(self) -> BaseGeometry:
         path = shapely.LineString([*self.points, self.points[-1]]).simplify(self.pixel / 3)
         return (path if path.length else shapely.Point(self.points[0])).buffer(self.width / 2, quad_segs=8)
 
@@ -62,7 +63,7 @@ class Eraser(Brush):
 
 
 class Lasso(Paint):
-    def area(self) -> shapely.Geometry:
+    def area(self) -> BaseGeometry:
         return shapely.Polygon(self.points if len(set(self.points)) > 2 else None)
 
 
@@ -82,7 +83,7 @@ class Grow(Paint):
     def move(self, point: Point) -> None:
         self._area = self._wand.grow(TOLERANCE * (1 + math.dist(point, self.points[0]) / self.pixel / 80))
 
-    def area(self) -> shapely.Geometry:
+    def area(self) -> BaseGeometry:
         return self._area
 
 
@@ -136,7 +137,7 @@ class DrawRuler(DrawProfile):
 
 
 class DrawExtent(Gesture):
-    def area(self) -> shapely.Geometry:
+    def area(self) -> BaseGeometry:
         return shapely.box(*self.points[0], *self.points[-1])
 
     def finish(self) -> None:
