@@ -42,17 +42,24 @@ def python(*arguments, **options):
                         member.kill()
 
 
+def hide_the_product(folder):
+    """From Python programs that are started in this folder."""
+    folder.mkdir()
+    (folder / "napari_waveseg.py").touch()
+
+
 @contextmanager
 def scheduler(folder):
     """Yields its address and its process. It gives up on a task at the first death, innocent or not."""
+    hide_the_product(folder := folder / "scheduler")
     file, env = folder / "scheduler.json", {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
     with _dask(folder, env, "dask_scheduler", "--port", 0, "--scheduler-file", file) as process:
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         yield json.loads(file.read_text())["address"], process
 
 
-def workers(address, folder, *options, path=()):
-    env = {"PYTHONPATH": os.pathsep.join(map(str, [*path, Path(__file__).parent]))}
+def workers(address, folder, *options):
+    env = {"PYTHONPATH": str(Path(__file__).parent)}
     return _dask(folder, env, "dask_worker", address, "--memory-limit", 0, *options)
 
 

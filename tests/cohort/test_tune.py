@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from toys import HALFWAY, darkness_model, paint, write_slide
 
+from napari_waveseg.cli import main
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.tune import sample_patients, tune, with_default
 from napari_waveseg.measure.samples import Samples
@@ -38,6 +39,23 @@ def test_a_patients_images_are_pooled(tmp_path):
         pytest.approx((0.128**2,) * 2),
         pytest.approx((0, 0.128**2)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("values", "kept"),
+    [([(100, 20), (100, 20)], False), ([(140, 20), (250, 120), (135, 20), (250, 10)], True)],
+)
+def test_settings_that_gain_nothing_on_other_patients_are_not_written(tmp_path, monkeypatch, values, kept):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "napari_waveseg.cohort.tune.sample_patients", lambda *_: [patient(*v) for v in values]
+    )
+    darkness_model().save("toy")
+    write_slide("a.tif", paint(256, 256))
+    (tmp_path / "m.csv").write_text("slide,annotation\na.tif,all\n")
+
+    assert main(["tune", "m.csv", "-m", "toy", "-o", "tuned"]) == 0
+    assert (load_model("tuned").info == load_model("toy").info) == kept
 
 
 def test_a_tuned_model_keeps_its_networks(tmp_path):

@@ -115,11 +115,15 @@ def tune(
         patients = tuning.sample_patients(cases, loaded, device, done, client)
     result = tuning.tune(patients, start, folds)
     if out:
+        tuned = tuning.with_default(loaded, result.fitted, out.stem, manifest.name)
         with output(out, overwrite=overwrite, inputs=inputs) as scratch:
-            tuning.with_default(loaded, result.fitted, out.stem, manifest.name).save(scratch)
+            (loaded if result.fails_on_others else tuned).save(scratch)
     if as_json:
-        print_json(asdict(result))
+        print_json(asdict(result) | {"fails_on_others": result.fails_on_others})
         return
     print(result)
     if not all(case.patient for case in cases):
         print("Rows without a patient were split by image, which may flatter the gain.")
+    if out:
+        kept = "the model's own settings, since fitting gained nothing"
+        print(f"Wrote {out} with {kept if result.fails_on_others else 'the fitted settings'}.")

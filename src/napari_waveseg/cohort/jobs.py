@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from napari_waveseg.cohort.case import Case
-from napari_waveseg.errors import ClusterError, ModelError, SlideError, explain
+from napari_waveseg.errors import ClusterError, SlideError, explain
 from napari_waveseg.inference.control import Control
 from napari_waveseg.maps.store import Maps
 from napari_waveseg.models.model import Model
@@ -45,10 +45,10 @@ class Job(Generic[T]):
     """Those that the work writes to."""
 
     def attempt(self, case: Case, station: Station) -> T | SlideError:
-        """A fault of the model or of the cluster would fail every slide, so it ends the run."""
+        """A fault of the cluster would fail every slide, so it ends the run."""
         try:
             return self.work(case, station)
-        except (ModelError, ClusterError):
+        except ClusterError:
             raise
         except Exception as error:
             return SlideError(explain(error))

@@ -36,6 +36,11 @@ class Tuning:
     """Each patient scored with settings fitted to others; None with fewer than two patients with tumour."""
     folds: int
 
+    @property
+    def fails_on_others(self) -> bool:
+        """Whether the fitted settings were no better for patients whom they were not fitted to."""
+        return self.cross_validated is not None and self.cross_validated <= self.before
+
     def __str__(self) -> str:
         lines = [
             f"Before: {self.start}. Pooled Dice {self.before:.3f}.",

@@ -44,20 +44,27 @@ def test_a_local_cluster_is_private_and_gives_each_worker_a_core_and_a_gpu(slide
     assert results(Path("out")) == results(Path("serial"))
 
 
+def is_importing(command):
+    return sum(child.cpu_times().user > 0.2 for child in command.children()) == 2
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups to signal")
-def test_ctrl_c_stops_quietly_and_leaves_no_worker(slide):
+@pytest.mark.parametrize("moment", ["starting", "running"])
+def test_ctrl_c_stops_quietly_and_leaves_no_worker(slide, moment):
     slides = [slide(f"{number}.tif", 1) for number in range(2)] * 500
     line = ("-m", "napari_waveseg", "segment", *slides, "-m", "toy", "-o", "out", "--workers", 2)
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with clusters.python(*line, "--device", "cpu", start_new_session=True, **pipes) as command:
-        wait_until(Path("out/summary.csv").exists)
+        wait_until(
+            lambda: is_importing(command) if moment == "starting" else Path("out/summary.csv").exists()
+        )
         family = command.children(recursive=True)
         os.killpg(command.pid, signal.SIGINT)
         _, errors = command.communicate()
 
     assert (command.returncode, errors.strip()) == (130, b"")
     wait_until(lambda: not any(map(is_alive, family)))
-    assert {status for _, status in statuses(Path("out"))} == {"segmented"}
+    assert moment == "starting" or {status for _, status in statuses(Path("out"))} == {"segmented"}
 
 
 def test_distributed_is_imported_only_for_a_cluster(slide):

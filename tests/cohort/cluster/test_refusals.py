@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import clusters
@@ -40,8 +42,13 @@ def test_a_scheduler_that_does_not_answer(refusal):
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         assert refusal("--scheduler", address) == f"waveseg: No dask scheduler answers at {address}."
-        assert "cannot be used" in refusal("--scheduler", f"tpc://{address}")
         assert "cannot be used" in refusal("--scheduler", f"tls://{address}")
+
+
+def test_a_mistyped_address_gets_one_line_up_to_the_very_exit(slide):
+    line = f"-m napari_waveseg segment {slide('a.tif')} -m toy --scheduler 127.0.0.1:port"
+    (error,) = subprocess.run([sys.executable, *line.split()], capture_output=True).stderr.splitlines()
+    assert b"127.0.0.1:port cannot be used" in error
 
 
 def test_a_scheduler_without_workers(refusal, scheduler, caplog):
@@ -50,10 +57,16 @@ def test_a_scheduler_without_workers(refusal, scheduler, caplog):
     assert "waiting up to 0.2 s" in caplog.text
 
 
+def test_a_worker_that_cannot_import_the_product(refusal, scheduler, tmp_path):
+    clusters.hide_the_product(folder := tmp_path / "worker")
+    with clusters.workers(scheduler[0], folder, "--no-nanny"):
+        assert "A worker cannot load napari-waveseg" in refusal("--scheduler", scheduler[0])
+
+
 def test_a_worker_with_another_version(refusal, scheduler, tmp_path):
     (record := tmp_path / "napari_waveseg-0.0.1.dist-info").mkdir()
     (record / "METADATA").write_text("Name: napari-waveseg\nVersion: 0.0.1\n")
-    with clusters.workers(scheduler[0], tmp_path, "--no-nanny", path=[tmp_path]):
+    with clusters.workers(scheduler[0], tmp_path, "--no-nanny"):
         line = refusal("--scheduler", scheduler[0])
     assert f"has napari-waveseg 0.0.1, but this computer has {__version__}" in line
 

@@ -14,7 +14,7 @@ from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.cluster import dispatch, residence, spread, task
 from napari_waveseg.cohort.evaluate import evaluate
 from napari_waveseg.cohort.tune import sample_patients
-from napari_waveseg.errors import ClusterError, ModelError, SlideError
+from napari_waveseg.errors import ClusterError, SlideError
 from napari_waveseg.home import home
 
 
@@ -63,15 +63,6 @@ def test_a_worker_of_another_version_that_joins_late_is_refused(client, slide, m
     monkeypatch.setattr(napari_waveseg, "__version__", "0.0.1")
     with pytest.raises(ClusterError, match=r"has napari-waveseg 0\.0\.1"):
         segment_many(slide("a.tif"), "toy", client=client)
-
-
-@pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_model_that_cannot_run_ends_the_run_at_once(client, slide, model, on_cluster):
-    broken = model.build(model.info.card, model.info.recipe, b"no graph", {})
-    with pytest.raises(ModelError, match="network of model toy"):
-        segment_many(
-            [slide("a.tif"), slide("b.tif")], broken, device="cpu", client=client if on_cluster else None
-        )
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import signal
 import subprocess
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import dask.config
@@ -34,12 +34,22 @@ _LOCAL_SETTINGS = {
 }
 
 
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        """Left half open, a client would hold up the command's exit for a minute."""
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()
+            raise
+
+
 @contextmanager
 def joined(address: str) -> Iterator[Client]:
     _silence()
     with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # see check_versions
         try:
-            client = Client(address, set_as_default=False)
+            client = _Client(address, set_as_default=False)
         except OSError as error:
             raise ClusterError(f"No dask scheduler answers at {address}.") from error
         except (ValueError, TypeError, RuntimeError) as error:
@@ -60,15 +70,21 @@ def local_cluster(workers: int, device: str = "auto", threads: int | None = None
     scheduler = {"cls": Scheduler, "options": {**shared, "port": 0}}
     # Without a memory limit, since dask would pause a worker for good near it.
     nanny = {**shared, "memory_limit": 0, "preload": [__name__], "silence_logs": _SILENT}
-    with dask.config.set(_LOCAL_SETTINGS), SpecCluster(scheduler=scheduler, security=security) as cluster:
-        for number, share in enumerate(core_shares(cores(), workers)):
-            env = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
-            options = {**nanny, "nthreads": threads or share, "env": env}
-            cluster.worker_spec[number] = {"cls": Nanny, "options": options}
-        _spawn(cluster, workers)
-        with Client(cluster, set_as_default=False) as client:
+    with dask.config.set(_LOCAL_SETTINGS), ExitStack() as stack:
+        # Dask cannot close a cluster that was interrupted as it started, so Ctrl+C is put off.
+        interrupts: list[object] = []
+        with _on_interrupt(lambda *signalled: interrupts.append(signalled)):
+            cluster = stack.enter_context(SpecCluster(scheduler=scheduler, security=security))
+            for number, share in enumerate(core_shares(cores(), workers)):
+                env = {"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {}
+                options = {**nanny, "nthreads": threads or share, "env": env}
+                cluster.worker_spec[number] = {"cls": Nanny, "options": options}
+            _spawn(cluster, workers)
+            client = stack.enter_context(_Client(cluster, set_as_default=False))
             client.wait_for_workers(workers, _START_S)
-            yield client
+        if interrupts:
+            raise KeyboardInterrupt
+        yield client
 
 
 def core_shares(total: int, workers: int) -> list[int]:
@@ -84,13 +100,19 @@ def dask_setup(worker: Worker) -> None:
 def _spawn(cluster: SpecCluster, workers: int) -> None:
     """Born with Ctrl+C ignored, a worker prints no traceback for one that comes while it is importing."""
     expected, deadline = len(multiprocessing.active_children()) + workers, time.monotonic() + 2
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
+    with _on_interrupt(signal.SIG_IGN):
         cluster.scale(workers)
         while len(multiprocessing.active_children()) < expected and time.monotonic() < deadline:
             time.sleep(0.01)
+
+
+@contextmanager
+def _on_interrupt(handler: Callable[..., None] | signal.Handlers) -> Iterator[None]:
+    previous = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.signal(signal.SIGINT, previous)
 
 
 def _silence() -> None:

@@ -19,6 +19,7 @@ from distributed import Client, Future, KilledWorker
 from napari_waveseg import __version__
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.cluster.residence import Ticket, dismiss, visible
+from napari_waveseg.cohort.cluster.sealed import submit_sealed
 from napari_waveseg.cohort.cluster.task import Terms, run_slide
 from napari_waveseg.cohort.cluster.turns import Turns
 from napari_waveseg.cohort.cluster.versions import check_versions
@@ -140,7 +141,7 @@ class _Run(Generic[T]):
             self._terms = terms
         for place in places:
             case = _anchored(self._cases[place])
-            future = self._client.submit(run_slide, self._ticket, place, case, terms, pure=False)
+            future = submit_sealed(self._client, run_slide, self._ticket, place, case, terms)
             self.running[future] = place
             future.add_done_callback(self._ended.put)
 
@@ -149,6 +150,8 @@ class _Run(Generic[T]):
         place, on_trial, self._on_trial = self.running.pop(future), self._on_trial, False
         try:
             result = future.result()
+        except ImportError as error:
+            raise ClusterError(f"A worker cannot load napari-waveseg ({error}): install it there.") from error
         except KilledWorker:
             if not on_trial:
                 self._suspects.append(place)

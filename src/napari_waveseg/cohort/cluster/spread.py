@@ -10,13 +10,14 @@ from distributed import Future, as_completed, get_client
 
 from napari_waveseg.cohort.case import Case
 from napari_waveseg.cohort.cluster.residence import Ticket, require_slide, resident
+from napari_waveseg.cohort.cluster.sealed import submit_sealed
 from napari_waveseg.inference.control import Control
-from napari_waveseg.inference.plan import Window, plan_windows
+from napari_waveseg.inference.plan import Window, plan_windows, tissue_pixels
 from napari_waveseg.inference.schedule import Schedule
 from napari_waveseg.inference.windows import Found, run_windows
 from napari_waveseg.maps.grid import Grid
 from napari_waveseg.maps.store import Maps
-from napari_waveseg.models.runtimes import Choosing, Runtime
+from napari_waveseg.models.runtimes import Runtime, suited
 from napari_waveseg.wavelet.projection import Axis
 
 _LARGEST_PARCEL = 8  # batches; each parcel opens the slide anew
@@ -30,8 +31,7 @@ class _Layout(NamedTuple):
     tissue_pixels: float
 
     def runtime(self, ticket: Ticket) -> Runtime:
-        runtime = resident(ticket).runtime
-        return runtime.suited_to(self.tissue_pixels) if isinstance(runtime, Choosing) else runtime
+        return suited(resident(ticket).runtime, self.tissue_pixels)
 
 
 def run_parcel(ticket: Ticket, case: Case, layout: _Layout, parcel: list[list[Window]]) -> list[Found]:
@@ -44,7 +44,7 @@ def run_parcel(ticket: Ticket, case: Case, layout: _Layout, parcel: list[list[Wi
 
 def spread(ticket: Ticket, case: Case, maps: Maps, control: Control, threads: Callable[[], int]) -> None:
     """`threads` says how many of the cluster's the slide may keep busy just now."""
-    layout = _Layout(maps.grid, maps.axis, maps.tissue_in_chunk.sum() / math.prod(maps.grid.pixel_scale))
+    layout = _Layout(maps.grid, maps.axis, tissue_pixels(maps))
     batch, recipe = layout.runtime(ticket).batch, resident(ticket).job.model.info.recipe
     schedule = Schedule(plan_windows(maps, recipe, uniform=batch > 1), maps, control)
     parcels, ended = _parcels(schedule, batch, threads), as_completed()
@@ -53,7 +53,7 @@ def spread(ticket: Ticket, case: Case, maps: Maps, control: Control, threads: Ca
         while not control.cancelled.is_set():
             # Two for each thread, so that none waits for its next.
             for parcel in islice(parcels, max(0, 2 * threads() - len(running))):
-                future = get_client().submit(run_parcel, ticket, case, layout, parcel, pure=False)
+                future = submit_sealed(get_client(), run_parcel, ticket, case, layout, parcel)
                 running[future] = parcel
                 ended.add(future)
             if not running:

@@ -7,16 +7,16 @@ from distributed import Client
 from napari_waveseg.errors import ClusterError
 
 _PRODUCT = "napari-waveseg"
-_MUST_MATCH = (_PRODUCT, "python", "distributed")
+_SCHEDULERS = ("python", "distributed")
+_WORKERS = (*_SCHEDULERS, _PRODUCT)
 
 
 def check_versions(client: Client) -> None:
-    """Of the scheduler too, since it unpickles the tasks."""
     found: Any = client.get_versions(packages=[_PRODUCT])
-    nodes = {"The scheduler": found["scheduler"]}
-    nodes |= {f"The worker at {address}": worker for address, worker in found["workers"].items()}
-    for node, theirs in nodes.items():
-        for package in _MUST_MATCH:
+    nodes = [("The scheduler", found["scheduler"], _SCHEDULERS)]
+    nodes += [(f"The worker at {address}", theirs, _WORKERS) for address, theirs in found["workers"].items()]
+    for node, theirs, packages in nodes:
+        for package in packages:
             there, here = (_release(package, side["packages"][package]) for side in (theirs, found["client"]))
             require_same(node, package, there, here)
 
