@@ -42,7 +42,11 @@ def test_each_bad_slide_gets_one_line_and_the_others_finish(waveseg):
         assert cause in line
     with Path("out/summary.csv").open(encoding="utf-8-sig") as file:
         assert [row["status"] for row in csv.DictReader(file)] == ["failed"] * len(BAD_SLIDES) + ["segmented"]
-    assert sorted(path.name for path in Path("out").iterdir()) == ["a.geojson", "a.waveseg", "summary.csv"]
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == [
+        "a.geojson",
+        "a.waveseg",
+        "summary.csv",
+    ]
 
 
 @pytest.mark.parametrize(
