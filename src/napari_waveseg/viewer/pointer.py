@@ -34,11 +34,16 @@ class Pointer(QObject):
             self._space = False
         elif isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
             self._space = kind != _Type.KeyRelease
-        elif isinstance(event, QMouseEvent) and self._desk.analysis and self._camera.flat:
+        elif isinstance(event, QMouseEvent) and self._desk.analysis and self._is_flat(event):
             with self._desk.attempt():
                 return self._handle(canvas, event)
             return True
         return False
+
+    def _is_flat(self, event: QMouseEvent) -> bool:
+        if not self._camera.flat and event.type() in _PRESSES:
+            self._desk.say("Slides need the 2D view (Ctrl+Y), and the tools need the grid off (Ctrl+G).")
+        return self._camera.flat
 
     def _handle(self, canvas: QWidget, event: QMouseEvent) -> bool:
         toolbox, kind, position = self._desk.toolbox, event.type(), event.position()

@@ -68,6 +68,15 @@ class Image(napari.layers.Image):
     def locked_data_level(self, level: int | None) -> None:
         pass
 
+    @property
+    def editable(self) -> bool:
+        """napari's transform tool would drag the slide and its outlines apart."""
+        return False
+
+    @editable.setter
+    def editable(self, editable: bool) -> None:
+        pass
+
     def _update_draw(self, *arguments: Any, shape_threshold: Any, **others: Any) -> None:
         """napari has no public say in which level is drawn. Were this never called, lines would thin."""
         super()._update_draw(*arguments, shape_threshold=np.multiply(shape_threshold, self.detail), **others)

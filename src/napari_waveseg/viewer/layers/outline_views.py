@@ -6,9 +6,11 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 
 from napari_waveseg.annotations.marks import is_unreviewed
 from napari_waveseg.annotations.region import polygons_of
+from napari_waveseg.annotations.region_set import boxes_meeting
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.exports.scene import CONFIRMED, UNREVIEWED
 from napari_waveseg.maps.pyramid import MapPyramid
@@ -20,7 +22,8 @@ from napari_waveseg.viewer.state.desk import Desk
 
 FINER = 2
 """Levels finer than the working resolution, so that lines stay thin at high power."""
-_THICKER = np.ones((2, 2), np.uint8)
+_THICKER, _RIM = np.ones((2, 2), np.uint8), np.ones((3, 3), np.uint8)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class Ink(IntEnum):
@@ -54,15 +57,9 @@ class OutlineViews:
 
     def outlines(self, level: int, box: Box) -> Array:
         result, scale = self._desk.result, self._scale(level)
-        if result.previewing:
-            canvas = self._previewed(level, box)
-        else:
-            canvas = np.zeros(box.shape, np.uint8)
-            regions = result.regions.near(box.grow(3).bounds(scale))
-            for ink, unreviewed in ((Ink.MODEL, True), (Ink.USER, False)):
-                polygons = [region.polygon for region in regions if is_unreviewed(region) == unreviewed]
-                self._pen.outline(canvas, polygons, box, scale, ink)
-            canvas = cv2.dilate(canvas, _THICKER)
+        canvas = self._previewed(level, box) if result.previewing else self._traced(box, scale)
+        if (analysis := self._desk.analysis) and analysis.corrections.log.edits:
+            canvas[(canvas == Ink.MODEL.value) & self._decided(level, box)[1].view(bool)] = Ink.USER
         pyramid = result.pyramid
         if pyramid and not pyramid.maps.finished:
             key = (level, box, pyramid, pyramid.maps.version)
@@ -90,7 +87,7 @@ class OutlineViews:
         )
         corrected = self._desk.metrics.corrected
         if self._desk.result.previewing:
-            called = self._called(level, box, corrected)[0]
+            called = self._called(level, box, corrected)
         else:
             regions = self._desk.result.regions if corrected else self._desk.result.model_regions
             called = self._pen.fill(
@@ -101,37 +98,50 @@ class OutlineViews:
             + cv2.subtract(called & extent, truth) * Ink.OVERCALLED.value
         )
 
+    def _traced(self, box: Box, scale: Scale) -> Array:
+        canvas = np.zeros(box.shape, np.uint8)
+        regions = self._desk.result.regions.near(box.grow(3).bounds(scale))
+        for ink, unreviewed in ((Ink.MODEL, True), (Ink.USER, False)):
+            polygons = [region.polygon for region in regions if is_unreviewed(region) == unreviewed]
+            self._pen.outline(canvas, polygons, box, scale, ink)
+        return cv2.dilate(canvas, _THICKER)
+
     def _previewed(self, level: int, box: Box) -> Array:
-        called, decided = self._called(level, box, corrected=True)
-        edges = cv2.morphologyEx(
-            called, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-        )
-        return edges * Ink.MODEL.value if decided is None else edges * (decided + Ink.MODEL.value)
+        called = self._called(level, box, corrected=True)
+        return cv2.morphologyEx(called, cv2.MORPH_GRADIENT, _CROSS) * Ink.MODEL.value
 
-    def _called(self, level: int, box: Box, corrected: bool) -> tuple[Array, Array | None]:
-        """Tumour straight from the pyramid, but as traced where the user has decided; and that area."""
-        result = self._desk.result
-        assert result.pyramid
-        depth = level - FINER - cell_level(result.pyramid)
-        scores = result.pyramid.read(
-            box, depth, result.fusion.score if depth < 0 else result.fusion.score_bytes
-        )
-        called = (
-            scores > (result.fusion.threshold if depth < 0 else int(result.fusion.threshold * 255))
-        ).view(np.uint8)
-        edits = self._desk.current.corrections.log.edits
-        if not (corrected and edits):
-            return called, None
-        decided, drawn = self._memo(
-            "decided", (level, box, edits), lambda: self._decided(box, self._scale(level))
-        )
-        return cv2.copyTo(drawn, decided, called), decided
+    def _called(self, level: int, box: Box, corrected: bool) -> Array:
+        """Tumour straight from the pyramid, but as traced where the user has decided."""
+        pyramid, fusion = self._desk.result.pyramid, self._desk.result.fusion
+        assert pyramid
+        depth = level - FINER - cell_level(pyramid)
+        scores = pyramid.read(box, depth, fusion.score if depth < 0 else fusion.score_bytes)
+        called = (scores > (fusion.threshold if depth < 0 else int(fusion.threshold * 255))).view(np.uint8)
+        if corrected and self._desk.current.corrections.log.edits:
+            return cv2.copyTo(self._drawn(level, box), self._decided(level, box)[0], called)
+        return called
 
-    def _decided(self, box: Box, scale: Scale) -> tuple[Array, Array]:
-        zones = polygons_of([edit.zone for edit in self._desk.current.corrections.log.edits if edit.decides])
-        regions = self._desk.result.regions.near(box.bounds(scale))
-        touched = [r.polygon for r in regions if r.source != "model" or r.status == "accepted"]
-        return self._pen.fill(zones, box, scale), self._pen.fill(touched, box, scale)
+    def _decided(self, level: int, box: Box) -> tuple[Array, Array]:
+        """Where the user has the last word; and the same with the outlines around it."""
+        edits, scale = self._desk.current.corrections.log.edits, self._scale(level)
+
+        def fill() -> tuple[Array, Array]:
+            zones = np.array([edit.zone for edit in edits if edit.decides], object)
+            near = boxes_meeting(shapely.bounds(zones).T, box.bounds(scale))
+            mask = self._pen.fill(polygons_of(zones[near].tolist()), box, scale)
+            return mask, cv2.dilate(mask, _RIM)
+
+        return self._memo("decided", (level, box, edits), fill)
+
+    def _drawn(self, level: int, box: Box) -> Array:
+        regions, scale = self._desk.result.regions, self._scale(level)
+
+        def fill() -> Array:
+            near = regions.near(box.bounds(scale))
+            touched = [r.polygon for r in near if r.source != "model" or r.status == "accepted"]
+            return self._pen.fill(touched, box, scale)
+
+        return self._memo("drawn", (level, box, regions), fill)
 
     def _scale(self, level: int) -> Scale:
         return self.step[0] * 2**level, self.step[1] * 2**level

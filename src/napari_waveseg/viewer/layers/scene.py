@@ -51,11 +51,12 @@ class Scene(QObject):
         self._remove_slides_but([])
 
     def _show_slide(self) -> None:
+        spare = self.slide.spare if self.slide and self.slide.layers[0] in self._viewer.layers else None
         analysis, self.slide, self._incoming = self._desk.analysis, self._incoming, None
         if analysis is None or not analysis.slide.in_memory:
             self.foreign = None
         if analysis and self.foreign is None:
-            self.slide = self.slide or SlideLayers(analysis)
+            self.slide = self.slide or SlideLayers(analysis, spare)
             self._desk.close_with_slide(self.slide.tiles.close)
             self.slide.tiles.failed = partial(self._unreadable, self.slide)
         self._remove_slides_but(self.slide.layers if self.slide else [])

@@ -18,7 +18,7 @@ from napari_waveseg.viewer.layers.lazy_layer import (
     lazy_layer,
     lazy_levels,
 )
-from napari_waveseg.viewer.layers.slide_tiles import SlideTiles
+from napari_waveseg.viewer.layers.slide_tiles import SlideTiles, is_colour
 
 _SLIDE_KEY = "waveseg_slide"
 """In a slide layer's metadata: a function that returns its SlideLayers."""
@@ -29,38 +29,35 @@ _MOST_CHANNELS = 16
 class SlideLayers:
     """One layer for a colour slide, and one for each channel of any other."""
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, spare: Image | None = None) -> None:
+        """A colour slide takes over the `spare` layer, which is much quicker than a new one."""
         self.analysis, slide = analysis, analysis.slide
         self._redraw_due = False
         self.tiles = SlideTiles(slide, self._tiles_arrived if QCoreApplication.instance() else None)
         extent, title = Box(0, 0, slide.width, slide.height), as_name(slide.title)
-        common: dict[str, Any] = {
-            "metadata": {ANALYSIS_KEY: lambda: analysis, _SLIDE_KEY: lambda: self},
-            **Placement.physical(analysis.pixel_size).for_layer(),
-        }
-        self.layers: list[Image] = []
-        if slide.channels == 3 and slide.dtype == np.uint8:
-            settings = {
-                "name": title,
-                "interpolation2d": "linear",
-                "contrast_limits": (0, 255),
-                **common,
-            }
-            self.layers.append(
-                lazy_layer(lazy_levels(extent, self.tiles.render, (3,)), detail=0.8, **settings)
-            )
-            return
-        for channel, limits in enumerate(_contrast_limits(slide)[:_MOST_CHANNELS]):
-            settings = {"name": title, "colormap": "gray", "contrast_limits": limits, **common}
-            if slide.channels > 1:
-                colour = _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)]
-                settings |= {
-                    "name": f"{title} [{channel + 1}]",
-                    "colormap": colour,
-                    "blending": "additive",
-                }
-            levels = lazy_levels(extent, partial(self._channel, channel), dtype=slide.dtype)
-            self.layers.append(lazy_layer(levels, **settings))
+        settings: dict[str, Any] = {"name": title, **Placement.physical(analysis.pixel_size).for_layer()}
+        if not is_colour(slide):
+            self.layers = [
+                lazy_layer(
+                    lazy_levels(extent, partial(self._channel, channel), dtype=slide.dtype),
+                    **settings | _channel_look(slide, title, channel) | {"contrast_limits": limits},
+                )
+                for channel, limits in enumerate(_contrast_limits(slide)[:_MOST_CHANNELS])
+            ]
+        elif spare:
+            spare.show(lazy_levels(extent, self.tiles.render, (3,)))
+            spare.name, spare.visible, self.layers = title, True, [spare]
+        else:
+            settings |= {"interpolation2d": "linear", "contrast_limits": (0, 255)}
+            self.layers = [lazy_layer(lazy_levels(extent, self.tiles.render, (3,)), detail=0.8, **settings)]
+        for layer in self.layers:
+            layer.metadata = {ANALYSIS_KEY: lambda: analysis, _SLIDE_KEY: lambda: self}
+
+    @property
+    def spare(self) -> Image | None:
+        """The layer, if another slide can take it over. One that napari has read names its file for good."""
+        layer = self.layers[0]
+        return layer if layer.rgb and layer.source.path is None else None
 
     def _channel(self, channel: int, level: int, box: Box) -> Array:
         return self.tiles.render(level, box)[..., channel]
@@ -78,6 +75,13 @@ class SlideLayers:
 
 def slide_of(layer: Any) -> SlideLayers | None:
     return layer.metadata[_SLIDE_KEY]() if _SLIDE_KEY in layer.metadata else None
+
+
+def _channel_look(slide: Slide, title: str, channel: int) -> dict[str, str]:
+    if slide.channels == 1:
+        return {"colormap": "gray"}
+    colour = _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)]
+    return {"name": f"{title} [{channel + 1}]", "colormap": colour, "blending": "additive"}
 
 
 def _contrast_limits(slide: Slide) -> list[tuple[float, float]]:

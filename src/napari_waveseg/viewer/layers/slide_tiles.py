@@ -17,12 +17,16 @@ _UNREADABLE_GREY = 128
 _Key = tuple[int, Box]
 
 
+def is_colour(slide: Slide) -> bool:
+    return slide.channels == 3 and slide.dtype == np.uint8
+
+
 class SlideTiles:
     """`arrived` is called from a worker thread when late tiles are in. Without it, reads simply wait."""
 
     def __init__(self, slide: Slide, arrived: Callable[[], None] | None) -> None:
         self._slide, self._arrived = slide, arrived
-        self._blank = 255 if slide.channels == 3 and slide.dtype == np.uint8 else 0
+        self._blank = 255 if is_colour(slide) else 0
         self._cache: LRUCache[_Key, Array] = LRUCache(160 << 20, getsizeof=lambda tile: tile.nbytes)
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(2, "waveseg-tiles")

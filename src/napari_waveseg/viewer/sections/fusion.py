@@ -31,7 +31,7 @@ class FusionSection(Section):
         self.column.addLayout(self._grid)
         self.sliders: list[QSlider] = []
         self._numbers: list[QDoubleSpinBox] = []
-        self._members: tuple[str, ...] = ()
+        self._recipe: Recipe | None = None
         desk.result.fusion_changed.connect(self._show)
         desk.result.maps_changed.connect(self._enable)
         self.guarded(self._list_presets)()
@@ -42,7 +42,7 @@ class FusionSection(Section):
         """A slider for each member, and one for the threshold."""
         while item := self._grid.takeAt(0):
             item.widget().deleteLater()
-        self.sliders, self._numbers, self._members = [], [], recipe.members
+        self.sliders, self._numbers, self._recipe = [], [], recipe
         for number, member in enumerate(recipe.members, 1):
             self._add(f"W{number} {member}", 0, 3, LARGEST_WEIGHT)
         self._add("Threshold", 0.01, 0.99, 0.99)
@@ -106,11 +106,9 @@ class FusionSection(Section):
     def _show(self) -> None:
         fusion, model = self.desk.result.fusion, self.desk.analysis and self.desk.analysis.record.model
         recipe = model.recipe if model else Recipe(name="none yet")
-        if len(recipe.members) != len(
-            fusion.weights
-        ):  # a run has just changed the model; its settings follow
-            return
-        if recipe.members != self._members:
+        if len(recipe.members) != len(fusion.weights):
+            return  # a run has just changed the model; its settings follow
+        if not self._recipe or (recipe.members, recipe.rules) != (self._recipe.members, self._recipe.rules):
             self._lay_out(recipe)
         self.rule.setCurrentText(fusion.rule)
         for slider, number, value in zip(

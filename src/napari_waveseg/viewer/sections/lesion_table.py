@@ -35,10 +35,15 @@ COLUMNS = (
     Column(
         "probability",
         "Prob.",
-        "Mean probability of the four bands",
+        "Mean probability of the networks",
         lambda lesion: "" if lesion.mean_probability is None else f"{lesion.mean_probability:.2f}",
     ),
-    Column("class", "Class", "The class with the most area", lambda lesion: lesion.label),
+    Column(
+        "class",
+        "Class",
+        "The class with the most area; ✎ marks a note",
+        lambda lesion: "✎ " * bool(lesion.note) + lesion.label,
+    ),
     Column(
         "status",
         "Status",
@@ -76,10 +81,7 @@ class LesionTable(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if orientation != Qt.Orientation.Horizontal:
             return None
+        column = COLUMNS[section]
         return (
-            COLUMNS[section].title
-            if role == _Role.DisplayRole
-            else COLUMNS[section].tip
-            if role == _Role.ToolTipRole
-            else None
+            column.title if role == _Role.DisplayRole else column.tip if role == _Role.ToolTipRole else None
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
 
+from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.errors import ExportError
 from napari_waveseg.exports.formats import FORMATS, format_of
 from napari_waveseg.viewer.sections.widgets import Section, as_tip, text_label
@@ -53,30 +54,30 @@ class OutcomeSection(Section):
         self.message.setVisible(bool(text))
 
     def _show_summary(self) -> None:
-        analysis, summary = self.desk.analysis, self.desk.result.summary
+        analysis = self.desk.analysis
         self.load.setEnabled(analysis is not None)
         self.export.setEnabled(analysis is not None)
         if analysis is None:
             self.summary.setText("Open a slide, or drop one on the window.")
             return
-        if self.desk.run.running:
-            text = "Hatched tissue has not been looked at yet."
-        elif analysis.slide.refusal:
-            text = f"For viewing only: {analysis.slide.refusal}."
-        elif analysis.pixel_size is None:
-            text = "The file states no usable pixel size: type it in above."
-        else:
-            text = (
-                ""
-                if summary is None
-                else str(summary)
-                if summary.status != "new" or summary.regions
-                else "Not segmented yet."
-            )
-        self.summary.setText(f"{analysis.slide.title}: {text.removesuffix('Synthetic slide.')}")
+        self.summary.setText(f"{analysis.slide.title}: {self._describe(analysis)}")
         self.summary.setToolTip(
             as_tip(f"Cyan outlines are the model's; yellow ones are yours.\nKept in {analysis.folder}")
         )
+
+    def _describe(self, analysis: Analysis) -> str:
+        summary = self.desk.result.summary
+        if self.desk.run.running:
+            return "Hatched tissue has not been looked at yet."
+        if analysis.slide.refusal:
+            return f"For viewing only: {analysis.slide.refusal}."
+        if analysis.pixel_size is None:
+            return "The file states no usable pixel size: type it in above."
+        if summary is None:
+            return ""
+        if summary.status == "new" and not summary.regions:
+            return "Not segmented yet."
+        return str(summary).replace("Synthetic slide.", "")  # the title says so
 
 
 def _completed(path: Path, chosen: str) -> tuple[Path, str]:

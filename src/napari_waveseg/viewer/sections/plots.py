@@ -31,6 +31,7 @@ def _plot(along: str) -> pyqtgraph.PlotWidget:
         plot.getAxis(side).setTextPen("black")
         plot.getAxis(side).enableAutoSIPrefix(False)
     plot.setLabel("bottom", along, color="black")
+    plot.getPlotItem().layout.setContentsMargins(1, 1, 1, 5)  # or the label is cut off
     return plot
 
 

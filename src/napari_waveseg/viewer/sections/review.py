@@ -83,7 +83,12 @@ class ReviewSection(Section):
         counted = [lesion for lesion in self._model.lesions if lesion.counts]
         outer = self.desk.review.outer_mm2
         glands = sum(lesion.gland_area_mm2 for lesion in counted)
-        self.totals.setText(f"Lesions {outer:.3g} mm², glands {glands:.3g} mm²" if counted else "")
+        waiting = sum(lesion.status == "unreviewed" for lesion in counted)
+        self.totals.setText(
+            f"Lesions {outer:.3g} mm², glands {glands:.3g} mm²; {waiting} of {len(counted)} open"
+            if counted
+            else ""
+        )
 
     def _show_reviewed(self) -> None:
         self.reviewed.setChecked(bool(self.desk.analysis and self.desk.analysis.corrections.reviewed))

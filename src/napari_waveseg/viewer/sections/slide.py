@@ -14,6 +14,7 @@ from napari_waveseg.viewer.sections.widgets import Section, as_tip, show_share, 
 from napari_waveseg.viewer.state.desk import Desk
 
 _OTHER_MODEL = "Other…"
+_USUAL_SIZES = "about 0.5 at 20×, and 0.25 at 40×"
 
 
 class SlideSection(Section):
@@ -28,9 +29,7 @@ class SlideSection(Section):
             self.guarded(lambda *_: self._choose_folder()),
         )
         menu.addAction("Use the selected RGB layer", self.guarded(lambda *_: use_layer()))
-        self.mpp = QLineEdit(
-            placeholderText="unknown", toolTip="The slide's pixel size: about 0.5 at 20×, 0.25 at 40×"
-        )
+        self.mpp = QLineEdit(placeholderText="unknown", toolTip=f"The slide's pixel size: {_USUAL_SIZES}")
         self.mpp.editingFinished.connect(self.guarded(self._set_pixel_size))
         self.row(self.open, more, self.mpp, "µm/px")
         self.model = self.choice([*bundled_models(), _OTHER_MODEL], self._choose_model)
@@ -82,8 +81,9 @@ class SlideSection(Section):
 
     def _start(self) -> None:
         self._set_pixel_size()
-        if self.desk.current.pixel_size is None:
+        if self.desk.current.pixel_size is None and not self.desk.current.slide.refusal:
             self.mpp.setFocus()
+            raise SettingsError(f"Type the pixel size in above first: {_USUAL_SIZES}.")
         self.desk.run.start()
 
     def _set_pixel_size(self) -> None:

@@ -130,6 +130,7 @@ class Desk:
         self, path: Path, classes: Sequence[str], failed: Callable[[BaseException], object]
     ) -> None:
         analysis = self.current
+        analysis.slide.require_brightfield()
 
         def imported(remark: str) -> None:
             if analysis is self.analysis:

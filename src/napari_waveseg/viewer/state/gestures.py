@@ -38,6 +38,7 @@ class Paint(Gesture):
     erases = False
 
     def begin(self) -> None:
+        self.desk.current.slide.require_brightfield()  # no other kind shows outlines
         self.desk.current.corrections.require_open()
 
     def area(self) -> BaseGeometry:

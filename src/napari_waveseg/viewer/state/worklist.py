@@ -33,7 +33,6 @@ class Worklist:
 
     def open(self, path: Path, mpp: float | None = None) -> None:
         self.cases = read_manifest(path, labelled=False, mpp=mpp)
-        self._desk.adopt(None)  # which ends any run ahead in the former list
         self.statuses, self.place = [""] * len(self.cases), None
         self.listed.emit()
         self._look_up(0)
@@ -71,7 +70,11 @@ class Worklist:
             return
         place, cases = self.place + 1, self.cases
         if place < len(cases) and self.statuses[place] not in ("segmented", "reviewed"):
-            self._desk.run.run_ahead(cases[place], partial(self._set, place))
+            self._desk.run.run_ahead(cases[place], partial(self._ran_ahead, cases, place))
+
+    def _ran_ahead(self, cases: list[Case], place: int, status: str) -> None:
+        if cases is self.cases:
+            self._set(place, status)
 
     def _note_status(self) -> None:
         if self.place is not None and self._desk.result.summary:
