@@ -38,9 +38,9 @@ class _Client(Client):
     def start(self, **options: Any) -> None:
         """Left half open, a client would hold up the command's exit for a minute."""
         try:
-            super().start(**options)
+            super().start(**options)  # type: ignore[no-untyped-call]
         except BaseException:
-            self.close()
+            self.close()  # type: ignore[no-untyped-call]
             raise
 
 
@@ -49,7 +49,7 @@ def joined(address: str) -> Iterator[Client]:
     _silence()
     with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):  # see check_versions
         try:
-            client = _Client(address, set_as_default=False)
+            client = _Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
         except OSError as error:
             raise ClusterError(f"No dask scheduler answers at {address}.") from error
         except (ValueError, TypeError, RuntimeError) as error:
@@ -80,7 +80,7 @@ def local_cluster(workers: int, device: str = "auto", threads: int | None = None
                 options = {**nanny, "nthreads": threads or share, "env": env}
                 cluster.worker_spec[number] = {"cls": Nanny, "options": options}
             _spawn(cluster, workers)
-            client = stack.enter_context(_Client(cluster, set_as_default=False))
+            client = stack.enter_context(Client(cluster, set_as_default=False))
             client.wait_for_workers(workers, _START_S)
         if interrupts:
             raise KeyboardInterrupt

@@ -7,7 +7,7 @@ from distributed import Client
 from napari_waveseg.errors import ClusterError
 
 _PRODUCT = "napari-waveseg"
-_SCHEDULERS = ("python", "distributed")
+_SCHEDULERS: tuple[str, ...] = ("python", "distributed")
 _WORKERS = (*_SCHEDULERS, _PRODUCT)
 
 
