@@ -74,7 +74,7 @@ def main(arguments: list[str] | None = None) -> int:
             results.add(measured := measure(bench, name, input))
             results.save(out / "results.json")
             (out / "results.md").write_text(report(results), encoding="utf-8")
-            failed += [f"{name} {input} failed: {measured.failure}"] if measured.failure else []
+            failed += [f"Failed: {name} {input}: {measured.failure}"] if measured.failure else []
     print("", targets(results), "", *failed, f"All the figures are in {out / 'results.md'}", sep="\n")
     return 1 if failed else 0
 

@@ -37,7 +37,7 @@ from napari_waveseg.wavelet.haar import BANDS
 
 WIDTH, HEIGHT, MPP = AVERAGE.width, AVERAGE.height, AVERAGE.mpp
 FUSION = Fusion("wwe", (0.6, 1.8, 1.8, 3.0), 0.5)
-EDITS = 5000
+EDITS, UNDOS = 5000, 130
 
 
 def fabricate(path: Path) -> Path:
@@ -120,6 +120,10 @@ def reopening(path: Path) -> None:
         with Analysis.open(folder) as analysis:
             analysis.regions()
 
+    def undo(analysis: Analysis) -> None:
+        analysis.corrections.undo()
+        analysis.regions()
+
     for name, targets in (("scattered", slice(-3)), ("piled", slice(-3, None))):
         folder = shutil.copytree(path, path.with_stem(name))
         with Analysis.open(folder) as analysis:
@@ -129,6 +133,10 @@ def reopening(path: Path) -> None:
         plain = cpu_time(partial(singly, regions, log[: EDITS // 50])) * 50
         what = f"Reopening after {EDITS:,} {name} edits"
         show(what, cpu_time(partial(reopen, folder)), "the edits one by one, from 2%", plain, 2000)
+        with Analysis.open(folder) as analysis:
+            analysis.regions()
+            slowest = max(cpu_time(partial(undo, analysis)) for _ in range(UNDOS))
+        emit(f"The slowest of {UNDOS} undos after them ({name})", 1000 * slowest, "ms")
 
 
 def lesions(path: Path) -> None:

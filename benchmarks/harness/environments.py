@@ -1,4 +1,4 @@
-"""The peers' own environments. Each holds this package too, for the network and the tissue filter."""
+"""The peers' own environments. They import this package from its source, for the network and the tissue."""
 
 import sys
 import tomllib
@@ -6,9 +6,14 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.harness.process import ROOT, run
+from benchmarks.harness.process import ROOT, Run, run
 
-OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_VARIABLES = {
+    "PYTHONPATH": str(ROOT / "src"),
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -16,26 +21,27 @@ class Environment:
     name: str
     requirements: tuple[str, ...]
 
-    @property
-    def module(self) -> str:
-        return f"benchmarks.peers.with_{self.name}"
-
-    def python(self, cache: Path) -> Path:
-        """Installs whatever has changed since the last time."""
+    def run(self, cache: Path, *arguments: object) -> Run:
+        """Runs the peer's module, having installed whatever has changed since the last time."""
         folder = cache / "environments" / self.name
         python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-        project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-        ours = (str(ROOT), project["dependencies"], project["optional-dependencies"]["torch"])
-        stamp, wanted = folder / "installed", repr((self.requirements, ours)).encode()
+        command = [python, "-m", f"benchmarks.peers.with_{self.name}"]
+        stamp, wanted = folder / "installed.txt", [*self.requirements, *_our_libraries()]
         if not python.exists():
             venv.create(folder, with_pip=True)
-        if not stamp.exists() or stamp.read_bytes() != wanted:
+        if not stamp.exists() or stamp.read_text(encoding="utf-8").splitlines() != wanted:
             print(f"Installing {self.requirements[0]} in {folder}", flush=True)
-            install = ("pip", "install", "--no-compile", "--disable-pip-version-check")
-            run([python, "-m", *install, "--editable", ".[torch]", *self.requirements])
-            run([python, "-m", self.module, "--help"], OFFLINE)  # compiles what it imports, off the clock
-            stamp.write_bytes(wanted)
-        return python
+            run([python, "-m", "pip", "install", "--no-compile", "--disable-pip-version-check", *wanted])
+            run([*command, "--help"], _VARIABLES)  # compiles what it imports, off the clock
+            stamp.write_text("\n".join(wanted), encoding="utf-8")
+        return run([*command, *arguments], _VARIABLES)
+
+
+def _our_libraries() -> list[str]:
+    """Without their lower bounds, so that a peer's own pins win."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    requirements = (*project["dependencies"], *project["optional-dependencies"]["torch"])
+    return [requirement.partition(">=")[0] for requirement in requirements]
 
 
 MONAI = Environment("monai", ("monai==1.6.2",))

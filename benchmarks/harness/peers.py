@@ -8,8 +8,7 @@ import zarr
 
 from benchmarks.figures import Figure
 from benchmarks.harness.bench import Bench
-from benchmarks.harness.environments import OFFLINE, Environment
-from benchmarks.harness.process import run
+from benchmarks.harness.environments import Environment
 from napari_waveseg import Analysis
 from napari_waveseg.annotations.raster import rasterise
 from napari_waveseg.arrays import Array, enlarged
@@ -26,28 +25,26 @@ class Peer:
     options: tuple[str, ...] = ()
 
     def __call__(self, bench: Bench, name: str) -> Iterator[Figure]:
-        python, out = self.environment.python(bench.inputs.cache), bench.folder()
-        command = [python, "-m", self.environment.module, bench.inputs.slide(name), out, *self.options]
-        yield run(command, OFFLINE).figure(WHOLE, self.environment.requirements[0])
+        out = bench.folder()
+        done = self.environment.run(bench.inputs.cache, bench.inputs.slide(name), out, *self.options)
+        yield done.figure(WHOLE, self.environment.requirements[0])
         (mask,) = out.rglob("predictions")
         with Analysis.open(bench.analysis(name)) as analysis:
-            yield from agreement(analysis, zarr.open_array(mask, mode="r"))
+            yield agreement(analysis, zarr.open_array(mask, mode="r"))
 
 
-def agreement(analysis: Analysis, mask: zarr.Array) -> Iterator[Figure]:
-    """Within the tissue. No peer screens for artefacts, so what we leave out as one is set apart."""
+def agreement(analysis: Analysis, mask: zarr.Array) -> Figure:
+    """Within the tissue. No peer screens for artefacts, so what we leave out as one does not count."""
     maps, cells = analysis.maps, analysis.maps.grid.cells
     step = round(mask.shape[1] / cells.width)
     theirs = np.zeros(cells.shape, bool)
-    sampled = mask[::step, ::step][cells.slices]
+    sampled = mask[step // 2 :: step, step // 2 :: step][cells.slices]
     theirs[: sampled.shape[0], : sampled.shape[1]] = sampled
     ours = rasterise([region.polygon for region in analysis.regions()], cells, maps.grid.scale)
-    tissue, clean = (
-        enlarged(area, MASK_STEP, cells) for area in (maps.tissue, maps.tissue & ~maps.artefacts)
-    )
-    yield Figure("Dice with our outlines", _dice(ours[tissue], theirs[tissue]), "")
-    note = f"artefacts are {1 - clean.sum() / tissue.sum():.1%} of the tissue"
-    yield Figure("The same, away from artefacts", _dice(ours[clean], theirs[clean]), "", note)
+    seen = enlarged(maps.tissue & ~maps.artefacts, MASK_STEP, cells)
+    left_out = maps.artefacts.sum() / maps.tissue.sum()
+    note = f"without the {left_out:.2%} of tissue under artefacts" if left_out else ""
+    return Figure("Dice with our outlines", _dice(ours[seen], theirs[seen]), "", note)
 
 
 def _dice(first: Array, second: Array) -> float:

@@ -17,7 +17,8 @@ from benchmarks.figures import Figure
 ROOT = Path(__file__).parents[2]
 _LONGEST_S = 3600
 _SAMPLE_S, _SAMPLES_BETWEEN_SEARCHES = 0.02, 10  # searching for children costs far more than a sample
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # they would slow a peer
+# Settings that a user would not have, and that slow one side more than the other.
+_HANDICAPS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
 
 
 class RunError(Exception):
@@ -35,7 +36,7 @@ class Run:
 
 
 def run(command: Sequence[object], variables: Mapping[str, str] = {}) -> Run:
-    inherited = {name: value for name, value in os.environ.items() if name not in _THREAD_LIMITS}
+    inherited = {name: value for name, value in os.environ.items() if name not in _HANDICAPS}
     ended, start = threading.Event(), time.perf_counter()
     with (
         psutil.Popen(

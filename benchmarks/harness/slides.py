@@ -16,15 +16,16 @@ from PIL import Image
 
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.files import replacing
-from napari_waveseg.slides.synthetic import MPP, SYNTHETIC_MARK, SyntheticSlide
+from napari_waveseg.slides.synthetic import GLASS, MPP, SYNTHETIC_MARK, SyntheticSlide
 
 _CROP, _CROPS_A_SIDE = 1024, 4
 _APERIO_JPEG_2000 = 33005
+_GLASS_LEVEL = 80  # at the level that suits tissue, JPEG 2000 shifts a flat tile's grey
 
 
 @dataclass(frozen=True)
 class Codec:
-    encode: Callable[[Array], bytes]
+    encode: Callable[..., bytes]
     tags: dict[str, object]
 
 
@@ -89,21 +90,25 @@ class BenchSlide(SyntheticSlide):
                 downsample *= 4
 
     def _tiles(self, downsample: int, period: int) -> Iterator[bytes]:
-        side, encode = self._layout.tile, CODECS[self._layout.codec].encode
+        side, codec = self._layout.tile, CODECS[self._layout.codec]
         boxes = list(self.box.over(downsample).over(side).times(side).tiles(side))
         frames = shapely.box(*(np.array(boxes) * downsample).T)
         areas = np.array([[self.tissue], [self._lesions]])
         touches, within = shapely.intersects(areas, frames), shapely.contains(areas, frames)
-        encoded: dict[object, bytes] = {}
+        glass = codec.encode(np.full((side, side, 3), GLASS, np.uint8), level=_GLASS_LEVEL)
+        repeating: dict[tuple[int, int, int], bytes] = {}
+
+        def encoded(box: Box) -> bytes:
+            return bytes(codec.encode(self.render(box, downsample)))
+
         for box, on_an_edge, depth in zip(boxes, (touches != within).any(0), within.sum(0), strict=True):
-            key = _place_in_period(box.times(downsample), period, depth) if depth else "glass"
-            if on_an_edge or key not in encoded:
-                encoded[key := "edge" if on_an_edge else key] = bytes(encode(self.render(box, downsample)))
-            yield encoded[key]
-
-
-def _place_in_period(box: Box, period: int, depth: int) -> tuple[int, int, int]:
-    return depth, box.left % period, box.top % period
+            if on_an_edge:
+                yield encoded(box)
+            elif depth:
+                place = (depth, box.left * downsample % period, box.top * downsample % period)
+                yield repeating.get(place) or repeating.setdefault(place, encoded(box))
+            else:
+                yield bytes(glass)
 
 
 @cache

@@ -31,7 +31,6 @@ def in_torch(task: Task) -> Network:
 def in_onnx_runtime(task: Task) -> Network:
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(task.model.graph, options, ["CPUExecutionProvider"])

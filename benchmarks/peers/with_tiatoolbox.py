@@ -16,7 +16,7 @@ from napari_waveseg.arrays import Array
 from napari_waveseg.models.torch_runtime import load_network
 
 CENTRE = PATCH - OVERLAP
-BATCH, LOADERS = int(os.environ.get("B", 2)), int(os.environ.get("L", 1))
+BATCH = 2
 
 
 class Network(ModelABC):
@@ -51,7 +51,7 @@ def main(slide: Path, out: Path) -> None:
         patch_output_shape=[CENTRE, CENTRE],
         stride_shape=[CENTRE, CENTRE],
     )
-    SemanticSegmentor(Network(task), BATCH, LOADERS, verbose=False).run(
+    SemanticSegmentor(Network(task), BATCH, num_workers=os.cpu_count(), verbose=False).run(
         [slide],
         masks=[task.tissue.astype(np.uint8)],
         ioconfig=config,
