@@ -14,7 +14,7 @@ from napari_waveseg.cli import app, main
 COMMANDS = typer.main.get_command(app).commands
 # These take long, or need a window or a cluster, and have tests of their own. Here only the call is checked.
 ONLY_PARSED = {"train", "compare", "view", "demo", "doctor", "--workers", "--scheduler"}
-ONLY_CALLED = {"compare(": "napari_waveseg.training.comparison.run.compare", "Client(": "distributed.Client"}
+COMPARE = "napari_waveseg.training.comparison.run.compare"
 
 
 def has_examples(page):
@@ -27,10 +27,11 @@ def test_the_examples_run(page, examples_folder, monkeypatch, capsys):
     for out in (None, "results"):
         segment("biopsy.svs", out=out).close()
     for block in blocks(page):
+        if block.language == "py":  # needs a package that we do not install
+            compile(block.text, page, "exec")
         if block.language == "python":
-            for call, target in ONLY_CALLED.items():
-                if call in block.text:
-                    monkeypatch.setattr(target, create_autospec(pkgutil.resolve_name(target)))
+            if "compare(" in block.text:
+                monkeypatch.setattr(COMPARE, create_autospec(pkgutil.resolve_name(COMPARE)))
             exec(compile(block.text, page, "exec"), {"__name__": "__main__"})
         for name, *arguments in block.commands():
             if ONLY_PARSED & {name, *arguments}:
