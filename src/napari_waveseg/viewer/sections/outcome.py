@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.errors import ExportError
 from napari_waveseg.exports.formats import FORMATS, format_of
+from napari_waveseg.home import home
 from napari_waveseg.viewer.sections.widgets import Section, as_tip, text_label
 from napari_waveseg.viewer.state.desk import Desk
 
@@ -41,8 +42,9 @@ class OutcomeSection(Section):
     def choose_export(self) -> None:
         analysis = self.desk.current
         analysis.require_finished()
-        suggested = f"{analysis.folder.parent / analysis.slide.stem}"
-        name, chosen = QFileDialog.getSaveFileName(self, "Export", suggested, ";;".join(_FILTERS))
+        name, chosen = QFileDialog.getSaveFileName(
+            self, "Export", suggested_stem(analysis), ";;".join(_FILTERS)
+        )
         if name:
             path, format = _completed(Path(name), _FILTERS.get(chosen, "geojson"))
             # The dialog has asked about replacing the name as typed, and no other.
@@ -78,6 +80,12 @@ class OutcomeSection(Section):
         if summary.status == "new" and not summary.regions:
             return "Not segmented yet."
         return str(summary).replace("Synthetic slide.", "")  # the title says so
+
+
+def suggested_stem(analysis: Analysis) -> str:
+    """Beside the analysis, unless that lies in the data folder, where no one would find an export."""
+    hidden = analysis.folder.is_relative_to(home().resolve())
+    return str((Path.home() if hidden else analysis.folder.parent) / analysis.slide.stem)
 
 
 def _completed(path: Path, chosen: str) -> tuple[Path, str]:

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
 
 from napari_waveseg.arrays import Array
 from napari_waveseg.exports.profiles import CURVE_COLOURS, FUSION_COLOUR, curve_colour, save_profile
+from napari_waveseg.viewer.sections.outcome import suggested_stem
 from napari_waveseg.viewer.sections.widgets import Section
 from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.haar import BANDS
@@ -67,7 +68,7 @@ class ProfilePlot(Section):
 
     def _save(self) -> None:
         analysis, profile = self.desk.current, self.desk.lines.profile
-        suggested = f"{analysis.folder.parent / analysis.slide.stem}-profile"
+        suggested = f"{suggested_stem(analysis)}-profile"
         name, chosen = QFileDialog.getSaveFileName(self, "Save the profile", suggested, ";;".join(_FILTERS))
         if name and profile:
             path = Path(name if Path(name).suffix.lower() in _FILTERS.values() else name + _FILTERS[chosen])

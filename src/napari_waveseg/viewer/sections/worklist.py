@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from qtpy.QtCore import QModelIndex
 from qtpy.QtGui import QStandardItem, QStandardItemModel
 from qtpy.QtWidgets import QFileDialog, QHeaderView
 
@@ -22,10 +23,18 @@ class WorklistSection(Section):
         self._model.setHorizontalHeaderLabels(["Slide", "Status"])
         self.table.setModel(self._model)
         self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.table.clicked.connect(self.guarded(lambda index: desk.worklist.go_to(index.row())))
+        self.table.setColumnWidth(1, 125)
+        self.table.clicked.connect(self.guarded(self._go_to))
         self.column.addWidget(self.table, 1)
         desk.worklist.listed.connect(self._show_list)
         desk.worklist.changed.connect(self._show_row)
+        desk.opened.connect(self._show_place)
+
+    def _go_to(self, index: QModelIndex) -> None:
+        try:
+            self.desk.worklist.go_to(index.row())
+        finally:
+            self._show_place()
 
     def _choose_folder(self) -> None:
         if path := QFileDialog.getExistingDirectory(self, "A folder of slides"):
@@ -43,4 +52,11 @@ class WorklistSection(Section):
     def _show_row(self, row: int) -> None:
         self._model.item(row, 1).setText(self.desk.worklist.statuses[row])
         if row == self.desk.worklist.place:
-            self.table.selectRow(row)
+            self._show_place()
+
+    def _show_place(self) -> None:
+        """No row but that of the slide on show may be marked."""
+        if (place := self.desk.worklist.place) is None:
+            self.table.clearSelection()
+        else:
+            self.table.selectRow(place)
