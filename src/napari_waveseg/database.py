@@ -66,7 +66,8 @@ class Database:
             yield
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the low byte is the kind
-            if code in _DAMAGE:
+            is_bad_text = not code and isinstance(error, sqlite3.OperationalError)
+            if code in _DAMAGE or is_bad_text:
                 raise DamagedError(f"{self._name} is damaged: open the slide again.") from error
             cause = _CAUSES.get(code, str(error).rstrip("."))
             raise AnalysisError(f"{self._name} cannot be used: {cause}.") from error

@@ -1,12 +1,15 @@
 import base64
 import gzip
 import io
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
+import matplotlib
 import numpy as np
 import pytest
 import tifffile
@@ -47,18 +50,33 @@ for suffix in sys.argv[1:]:
 assert main(["convert", "out.geojson", "converted.xml"]) == main(["info", "a.waveseg"]) == 0
 assert seen == [], seen
 
-with socket.create_server(("127.0.0.1", 0)) as own, socket.create_connection(own.getsockname()):
-    assert "socket.connect" in seen
+with socket.create_server(("127.0.0.1", 0)) as own, socket.socket() as client:
+    client.connect_ex(own.getsockname())
+assert "socket.connect" in seen
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="asyncio, under zarr, connects to itself there")
-def test_segmenting_editing_and_every_export_open_no_connection():
+def test_segmenting_editing_and_every_export_open_no_connection(tmp_path, private_home):
+    """Where there is strace, it also sees native libraries, and makes any connection of theirs fail."""
     tifffile.imwrite("a.tif", paint(640, 512, TUMOURS), resolution=(2e4, 2e4), resolutionunit="centimeter")
 
-    done = subprocess.run([sys.executable, "-c", WATCHED_WORK, *SUFFIXES], capture_output=True, text=True)
+    tracing = "strace -f --seccomp-bpf -e trace=connect,sendto,sendmsg -e inject=connect:error=EPERM -o calls"
+    strace = tracing.split() if shutil.which("strace") else []
+    # Nothing else is passed on, since libraries keep quiet where a variable says that this is CI.
+    environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    environment |= {"HOME": str(tmp_path / "user"), "WAVESEG_HOME": str(private_home)}
+    environment |= {"MPLCONFIGDIR": matplotlib.get_cachedir()}
+    (tmp_path / "user").mkdir()
+
+    command = [*strace, sys.executable, "-c", WATCHED_WORK, *SUFFIXES]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
 
     assert done.returncode == 0, done.stderr
+    assert not contents(tmp_path / "user")  # ONNX Runtime's telemetry begins by storing a device's id
+    if strace:
+        (call,) = [line for line in Path("calls").read_text().splitlines() if "AF_INET" in line]
+        assert "127.0.0.1" in call
 
 
 SECRETS = ("Gildong", "S24-0042", "19580817", "DrWatson", "Ward7", "홍길동")

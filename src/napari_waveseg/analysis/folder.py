@@ -115,7 +115,7 @@ class Folder:
     def _make(self) -> None:
         for place in self._places:
             # The folder of a slide that has been unplugged must not be made anew.
-            place.mkdir(parents=self.record.placed or place.is_relative_to(home()), exist_ok=True)
+            place.mkdir(parents=self.record.placed or place.is_relative_to(home().resolve()), exist_ok=True)
             with locked(place):
                 if not is_analysis(place):
                     write_record(place, self.record)

@@ -75,20 +75,33 @@ def locate(slide: Slide, include_placed: bool = True) -> Path:
 
 def existing(slide: Slide, include_placed: bool) -> Path | None:
     """Beside the slide, or else wherever it is known to be. None is passed over that holds corrections."""
-    found = None if slide.in_memory else folder_in(slide.path.resolve().parent, slide)
-    if found is None or _is_free(found):
+    found, copy = _beside(slide), _in_data_folder(slide)
+    if found is None:
         known = [
             (folder, record)
             for folder, record in _known(slide)
             if include_placed or not record.placed or _has_edits(folder)
         ]
-        found = max(known, key=lambda each: _preference(*each))[0] if known else None
-    copy = _in_data_folder(slide)  # made while `found` was read-only
-    return copy if found and _has_edits(copy) and corrections_in(copy) - corrections_in(found) else found
+        return max(known, key=lambda each: _preference(*each))[0] if known else None
+    # A copy that was corrected while the original was read-only stays in use.
+    if _has_edits(copy) and corrections_in(copy) - corrections_in(found) and copy in dict(_known(slide)):
+        return copy
+    return found
+
+
+def lacks_corrections(folder: Path, slide: Slide) -> bool:
+    """Whether the analysis beside the slide has some that this one does not."""
+    beside = _beside(slide)
+    return bool(beside and beside != folder and corrections_in(beside) - corrections_in(folder))
+
+
+def _beside(slide: Slide) -> Path | None:
+    folder = None if slide.in_memory else folder_in(slide.path.resolve().parent, slide)
+    return None if folder is None or _is_free(folder) else folder
 
 
 def _in_data_folder(slide: Slide) -> Path:
-    return home("analyses", f"{names_for(slide)[1]}{SUFFIX}")
+    return home("analyses", f"{names_for(slide)[1]}{SUFFIX}").resolve()
 
 
 def _copy(original: Path, copy: Path) -> None:
@@ -114,10 +127,12 @@ def corrections_in(folder: Path) -> set[bytes]:
 def _known(slide: Slide) -> Iterator[tuple[Path, Record]]:
     """Analyses of this very file, also from before it was moved; a copy elsewhere keeps its own."""
     for folder in remembered(slide.fingerprint):
+        if not os.access(folder / RECORD, os.R_OK):
+            continue
         try:
             record = read_record(folder)
-        except (AnalysisError, OSError):
-            if os.access(folder / EDITS, os.R_OK) and is_analysis(folder):
+        except AnalysisError:
+            if _has_edits(folder):
                 raise
             continue
         last = trusted([record.slide.path], folder)

@@ -7,7 +7,15 @@ from pathlib import Path
 from napari_waveseg.analysis.folder import Folder
 from napari_waveseg.analysis.index import remember_share, trusted
 from napari_waveseg.analysis.inheritance import inherit
-from napari_waveseg.analysis.location import SUFFIX, existing, folder_in, locate, names_for, spellings
+from napari_waveseg.analysis.location import (
+    SUFFIX,
+    existing,
+    folder_in,
+    lacks_corrections,
+    locate,
+    names_for,
+    spellings,
+)
 from napari_waveseg.analysis.record import Record, SlideFacts, is_analysis, read_record
 from napari_waveseg.errors import SlideError
 from napari_waveseg.files import StrPath
@@ -17,7 +25,10 @@ from napari_waveseg.slides.slide import Slide
 
 def folder_for(slide: Slide, out: StrPath | None, own: bool) -> Folder:
     if out is None:
-        return _folder_at(locate(slide, include_placed=not own), slide, placed=False)
+        folder = _folder_at(locate(slide, include_placed=not own), slide, placed=False)
+        if lacks_corrections(folder.path, slide):
+            folder.record = folder.record.changed(diverged=True)
+        return folder
     source = None if slide.in_memory else existing(slide, include_placed=False)
     folder = _folder_at(folder_in(Path(out).resolve(), slide), slide, placed=True)
     if source and source != folder.path and is_analysis(source):

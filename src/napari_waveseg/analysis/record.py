@@ -165,6 +165,8 @@ def write_record(folder: Path, record: Record) -> None:
         Record.model_validate(json.loads(text))
     except ValidationError as error:
         raise _refusal(error) from error
+    if len(text) > _LARGEST_RECORD:
+        raise AnalysisError(f"{folder / RECORD} would be larger than {_LARGEST_RECORD >> 20} MB.")
     write_text(folder / RECORD, text)
 
 

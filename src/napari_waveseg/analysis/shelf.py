@@ -17,7 +17,7 @@ class Shelf:
     def __init__(self, folder: Folder) -> None:
         self._folder, self._lock = folder, threading.Lock()
         self._shown: dict[_Key, Maps | None] = {}
-        self._opened: list[Maps] = []
+        self._paths: dict[Maps, Path] = {}
 
     def find(self, model: ModelInfo | None, size: tuple[float, float] | None) -> Maps | None:
         """Whichever release made them."""
@@ -31,23 +31,23 @@ class Shelf:
     def to_fill(self, model: ModelInfo, slide: Slide) -> Maps:
         """Those of this release's preprocessing, begun if there are none. `find` gives them from then on."""
         size = slide.require_pixel_size()
-        latest, is_newer = self._folder.latest_maps(*(key := (model.digest, (size.x, size.y))))
+        key = (model.digest, (size.x, size.y))
+        _, is_newer = self._folder.latest_maps(*key)
         if is_newer:
             raise AnalysisError(
                 f"{self._folder.path.name} holds maps from a newer napari-waveseg, which it needs to go on."
             )
         maps = self.find(model, key[1])
-        if maps is None or latest != self._folder.maps(*key):
+        if maps is None or self._paths[maps] != self._folder.maps(*key):
             layout = survey(slide, model.recipe)
             with self._folder.writing(), self._lock:
                 path = self._folder.maps(*key)  # another program may have begun them meanwhile
-                if (maps := self._open(path, model)) is None:
-                    self._opened.append(maps := Maps.create(path, *layout))
-                self._shown[key] = maps
+                maps = self._open(path, model) or Maps.create(path, *layout)
+                self._shown[key], self._paths[maps] = maps, path
         return maps
 
     def close(self) -> None:
-        for maps in self._opened:
+        for maps in self._paths:
             maps.close()
 
     def _open(self, path: Path, model: ModelInfo) -> Maps | None:
@@ -58,5 +58,5 @@ class Shelf:
         if (maps.grid.slide_width, maps.grid.slide_height, maps.members) != expected:
             maps.close()
             return None
-        self._opened.append(maps)
+        self._paths[maps] = path
         return maps

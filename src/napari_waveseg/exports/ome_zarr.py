@@ -13,7 +13,9 @@ _COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "zstd", "clevel": 3, "shu
 
 def write_ome_zarr(analysis: Analysis, path: Path) -> None:
     image = MapImage(analysis)
-    group = zarr.create_group(path, zarr_format=2, attributes=_attributes(image))
+    # After a failure, zarr's own writing would go on in the background and leave files behind.
+    made: dict[str, Any] = {}
+    group = zarr.create_group(made, zarr_format=2, attributes=_attributes(image))
     arrays = [
         group.create_array(
             str(level),
@@ -28,6 +30,14 @@ def write_ome_zarr(analysis: Analysis, path: Path) -> None:
     ]
     for tile in image.tiles():
         arrays[tile.level][:, *tile.box.slices] = tile.planes
+        _move_out(made, path)
+
+
+def _move_out(made: dict[str, Any], path: Path) -> None:
+    while made:
+        name, content = made.popitem()
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.to_bytes())
 
 
 def _attributes(image: MapImage) -> dict[str, Any]:

@@ -171,7 +171,7 @@ class Maps:
             if values is not None:
                 return self._cache.setdefault(chunk, values)  # a write meanwhile has the last word
             self._mark(chunk, b"")
-            self.states[chunk] = Status.PENDING
+            self.states[chunk] = Status.PENDING if self.tissue_in_chunk[chunk] else Status.GLASS
             self.version += 1
         return np.zeros((CHUNK, CHUNK, len(self.members)), np.uint8)
 

@@ -49,7 +49,7 @@ class StoreFile:
             on_failure.callback((database := Database(path)).close)
             with database.transaction() as connection:
                 tables = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master") if sql}
-                if tables != _TABLES or connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                if tables != _TABLES or connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                     raise DamagedError(f"{path} is damaged.")
                 layout = _layout(
                     *connection.execute("SELECT header, tissue, checksum FROM layout").fetchone()
