@@ -1,5 +1,7 @@
-"""The installed plugin, reached only through napari. `make wheel` runs this on the wheel."""
+"""The package as it is installed. `make wheel` runs this on the wheel."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import napari
@@ -9,6 +11,25 @@ from viewer.users import User
 
 import napari_waveseg
 from napari_waveseg.slides.synthetic import SyntheticSlide
+
+IMPORT_ALL = """
+import importlib, pkgutil, sys, napari_waveseg
+extra = ["onnx", "segmentation_models_pytorch", "timm", "torch"]
+sys.modules.update(dict.fromkeys(extra))
+for module in pkgutil.walk_packages(napari_waveseg.__path__, "napari_waveseg."):
+    try:
+        if not module.name.endswith("__main__"):
+            print(importlib.import_module(module.name).__name__)
+    except ModuleNotFoundError as error:
+        assert error.name.partition(".")[0] in extra, error
+"""
+
+
+def test_every_module_imports_or_lacks_only_the_torch_extra():
+    done = subprocess.run([sys.executable, "-c", IMPORT_ALL], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    assert {"napari_waveseg.viewer.panel", "napari_waveseg.cohort.batch"} <= set(done.stdout.split())
 
 
 def test_napari_finds_the_plugin_and_segments_with_the_bundled_model(qtbot, request, tmp_path):
