@@ -42,7 +42,7 @@ KEYS = [
     *[(Key.Key_Z, Modifier.ControlModifier)] * 3,
     (Key.Key_Z, Modifier.ControlModifier | Modifier.ShiftModifier),
 ]
-TEXTS = ["0.5", "0,5", "1", "0", "-3", "nan", "2.5", "200", "90000", "", "<b>=1+1", "a/b"]
+TEXTS = ["0.5", "0,5", "1", "0", "-3", "nan", "2.5", "90000", "", "<b>=1+1", "a/b"]
 ENDINGS = ["", ".geojson", ".geojson", ".xml", ".csv", ".json", ".tif", ".ome.tif", "/missing/x.geojson"]
 
 

@@ -81,6 +81,14 @@ def test_edits_outlive_a_deleted_layer_and_show_while_a_slider_moves(segmented):
     assert [layer.name for layer in user.viewer.layers if layer.visible] == ["slide.tif", "WAE", "Outlines"]
 
 
+def test_only_the_corrected_stretch_of_an_outline_turns_yellow(segmented):
+    segmented.press(Key.Key_B)
+    segmented.drag((2450, 1500), (2800, 1500))
+    picture = segmented.viewer.layers["Outlines"].data[4][:]
+    assert set(picture[375, 690:730]) == {Ink.NONE, Ink.USER}
+    assert set(picture[375, 510:540]) == {Ink.NONE, Ink.MODEL}
+
+
 def test_lesions_are_stepped_through_classified_and_decided(segmented):
     user, section = segmented, segmented.panel.review
     table = section.table.model()

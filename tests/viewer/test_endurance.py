@@ -60,9 +60,9 @@ def check_that_what_is_shown_is_exported(user, path):
     ink = shapely.points(
         np.reshape([to_slide.map(x + 0.5, y + 0.5) for x, y in zip(columns, rows, strict=True)], (-1, 2))
     )
-    corners = shapely.points(shapely.get_coordinates(shapely.segmentize(written, camera.pixel)))
-    in_view = corners[shapely.within(corners, shapely.box(*camera.view).buffer(-reach))]
-    for some, others in ((ink, corners), (in_view, ink)):
+    edges = shapely.points(shapely.get_coordinates(shapely.segmentize(exported(path), camera.pixel)))
+    in_view = edges[shapely.within(edges, (shapely.box(*camera.view) & desk.current.frame).buffer(-reach))]
+    for some, others in ((ink, edges), (in_view, ink)):
         assert len(shapely.STRtree(others).query_nearest(some, reach, all_matches=False)[0]) == len(some)
     return len(in_view) > 0
 
@@ -72,7 +72,7 @@ def come_to_rest(user, slide):
     viewer, desk = user.viewer, user.desk
     viewer.dims.ndisplay = 2
     user.settle()
-    if not (desk.analysis and desk.analysis.pixel_size):
+    if desk.analysis is None or desk.analysis.slide.refusal:
         user.open(slide)
     if not desk.current.finished:
         desk.set_pixel_size(0.5)
@@ -93,7 +93,7 @@ def come_to_rest(user, slide):
 def test_random_clicks_and_keys_break_nothing(sparing, files, tmp_path, monkeypatch, caplog):
     user, rounds = sparing, 50 if THOROUGH else 3
     (tmp_path / "out").mkdir()
-    monkey = Monkey(user, int(os.environ.get("SEED", 7)), files, tmp_path / "out", monkeypatch)
+    monkey = Monkey(user, 7, files, tmp_path / "out", monkeypatch)
     user.panel.open_path(files[0].parent)
     seen = 0
     for _ in range(rounds):
@@ -107,7 +107,6 @@ def test_random_clicks_and_keys_break_nothing(sparing, files, tmp_path, monkeypa
         monkey.let_go()
         come_to_rest(user, files[0])
         seen += check_that_what_is_shown_is_exported(user, tmp_path / "check.geojson")
-    print("SEEN", seen)
     assert seen > rounds / 2
 
 

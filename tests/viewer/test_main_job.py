@@ -8,7 +8,7 @@ import pytest
 import pywt
 import shapely
 import tifffile
-from qtpy.QtCore import QPointF
+from qtpy.QtCore import QPointF, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 from toys import GLASS, dice, disc, paint, write_slide
@@ -94,8 +94,9 @@ def test_a_small_focus_shows_in_the_overview_of_a_huge_slide(user, tmp_path):
     user.desk.result.edited()
     mark = inked(user.screenshot(), Ink.USER)
     assert min(mark.any(axis=0).sum(), mark.any(axis=1).sum()) >= 3
-    user.viewer.layers[0].locked_data_level = 0
-    assert user.viewer.layers[0].data_level > 0
+    layer = user.viewer.layers[0]
+    layer.locked_data_level, layer.mode = 0, "transform"
+    assert layer.data_level > 0 and layer.mode == "pan_zoom"
 
 
 def test_the_view_comes_first_and_a_cancelled_run_is_hatched_and_goes_on(user, tmp_path, monkeypatch):
@@ -176,6 +177,9 @@ def test_bad_input_is_one_sentence_and_the_open_slide_stays(segmented, slide, tm
     assert len(user.viewer.layers) == 2 and user.screenshot().any()
     user.click(user.panel.slide.segment)
     assert "not a brightfield" in user.message
+    user.press(Qt.Key.Key_W)
+    user.drag((100, 100))
+    assert "not a brightfield" in user.message and not user.desk.current.corrections.log.edits
 
     user.open(write_slide(tmp_path / "benign.tif", paint(600, 600)))
     user.click(user.panel.slide.segment)
@@ -211,7 +215,9 @@ def test_the_next_slide_keeps_the_users_opacity_and_shows_its_own_outlines(segme
     user, layers = segmented, segmented.viewer.layers
     user.look_at(2200, 1400, 2400, 1600)
     layers["WAE"].opacity, layers["Outlines"].visible = 0.1, False
-    user.open(write_slide(tmp_path / "next.tif", paint(900, 700, [disc(300, 400, 150)]), mpp=1))
+    for name, width in (("one.tif", 4000), ("next.tif", 900)):  # the second takes over the first one's layer
+        user.desk.open(write_slide(tmp_path / name, paint(width, 700, [disc(300, 400, 150)]), mpp=1))
+        user.settle()
     assert not inked(user.screenshot(), Ink.MODEL).any()
     user.click(user.panel.slide.segment)
     rows, columns = np.nonzero(inked(user.screenshot(), Ink.MODEL))

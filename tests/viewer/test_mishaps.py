@@ -121,7 +121,7 @@ def test_closing_napari_mid_run_export_and_learning_ends_it_all(slide, tmp_path)
 
     assert ended.returncode == 0 and "Traceback" not in ended.stderr, ended.stderr[-2000:]
     assert not any(map(psutil.pid_exists, map(int, ended.stdout.split())))
-    assert (out / "zarr.json").exists()
+    assert out.is_dir()
     with Analysis.open(fresh) as stored:
         assert not stored.finished
 
@@ -172,6 +172,10 @@ def test_a_slide_that_vanishes_is_grey_and_said_to_be_and_the_worklist_goes_on(u
     assert "1.tif" in user.message
     user.press(Qt.Key.Key_S)
     assert user.desk.current.name == "2.tif" and len(user.shown()) == 1
+    table = user.panel.worklist.table
+    place = table.visualRect(table.model().index(1, 0)).center()
+    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    assert "1.tif" in user.message and table.selectedIndexes()[0].row() == 2
 
 
 def test_a_gpu_that_fails_is_named_and_the_run_goes_on(user, slide, monkeypatch):

@@ -9,6 +9,8 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
+from napari_waveseg.annotations.labels import LESION
+from napari_waveseg.exports.outlines import UNREADABLE
 from napari_waveseg.viewer.layers.outline_views import PALETTE
 
 NO_KEY = Qt.KeyboardModifier.NoModifier
@@ -79,7 +81,8 @@ def inked(picture, ink):
 
 def exported(path):
     features = json.loads(path.read_text(encoding="utf-8"))["features"]
-    return [shapely.geometry.shape(feature["geometry"]) for feature in features]
+    tumour = (f for f in features if f["properties"]["classification"]["name"] not in (LESION, UNREADABLE))
+    return [shapely.geometry.shape(feature["geometry"]) for feature in tumour]
 
 
 def write_geojson(path, classes):
