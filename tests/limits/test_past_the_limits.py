@@ -58,7 +58,7 @@ ANNOTATIONS = {
     "pile.geojson": (text(absurd.pile), "on top of each other"),
     "large.xml": (absurd.sparse(2100 << 20, b"<Annotations>".ljust(1 << 18)), "larger than 2,048 MB"),
     "laughs.xml": (text(f"{LAUGHS}<Annotations>&e12;</Annotations>"), "entities"),
-    "deep.xml": (text("<Annotations>" * 100_000), "nested too deeply"),
+    "deep.xml": (text("<Annotations>" * 100_000 + "</Annotations>" * 100_000), "nested too deeply"),
     "long.xml": (text(lambda: '<Annotations><a b="' + "c" * (5 << 20)), "longer than 4 MB"),
     "bomb.mask.png": (absurd.png(40_000, colour=0), "tiled TIFF"),
     "wide.mask.tif": (absurd.tiff(ImageWidth=2**31, ImageLength=2**31), "impossible size"),

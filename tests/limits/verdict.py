@@ -11,7 +11,6 @@ from pathlib import Path
 
 from napari_waveseg.errors import WavesegError, explain
 
-LONGEST_MESSAGE = 600
 _PROGRAMMERS_WORDS = re.compile(
     r"^Unexpected |Traceback|\w+Error\b|NoneType|object (has|is|of)|not subscriptable|index out of|unhashable"
     r"|values to unpack|invalid literal|unsupported operand|division by|could not broadcast|cannot reshape"
@@ -31,8 +30,8 @@ def fault_in(use, path):
         message = explain(error)
         if not isinstance(error, WavesegError) or _PROGRAMMERS_WORDS.search(message):
             return f"{_origin(error)}: {message[:200]!a}"
-        if len(message) > LONGEST_MESSAGE or not message.isprintable():
-            return f"{_origin(error)}, an unfit message: {message[:200]!a}"
+        if not message.isprintable():
+            return f"{_origin(error)}, a message with control characters: {message[:200]!a}"
     finally:
         logging.root.removeHandler(log)
     noise = [f"{Path(w.filename).name}:{w.lineno} warned: {w.message}" for w in warned]

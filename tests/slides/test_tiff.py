@@ -6,6 +6,7 @@ import numpy as np
 import openslide
 import pytest
 import tifffile
+from limits import absurd
 from PIL import Image
 from slides.writers import (
     add_page,
@@ -236,6 +237,12 @@ def test_a_stack_shows_every_channel_of_its_middle_plane(tmp_path, options):
     assert np.array_equal(whole(slide), stack[1].transpose(1, 2, 0))
     assert np.abs(slide.read(Box(0, 0, 25, 20), (2, 2)) - shrunk(whole(slide), 2).astype(int)).max() <= 1
     assert slide.read(Box(0, 0, 9, 9), (0.7, 0.7)).shape == (9, 9, 6)
+
+
+def test_a_vendors_own_xml_among_the_ome_metadata_is_left_alone(tmp_path):
+    notes = "<StructuredAnnotations><XMLAnnotation><EffectivePixels/></XMLAnnotation></StructuredAnnotations>"
+    absurd.ome(after=notes)(tmp_path / "a.ome.tif")
+    assert open_slide(tmp_path / "a.ome.tif").width == 128
 
 
 def test_named_dyes_are_not_rgb(tmp_path):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from html import escape
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -21,7 +21,7 @@ from napari_waveseg.arrays import Array
 from napari_waveseg.slides.limits import BadFileError, check_file_size
 
 LARGEST_BYTES, LONGEST_TAG_BYTES, DEEPEST = 2 << 30, 4 << 20, 100
-_ROOT_WITHIN, _BLOCK = 1 << 18, 1 << 14
+_ROOT_WITHIN = 1 << 18
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 
@@ -34,31 +34,33 @@ def elements(path: Path, tags: Collection[str]) -> Iterator[Element]:
     """The elements with these tags as each ends. They are emptied after use, to keep memory low."""
     check_file_size(path, LARGEST_BYTES)
     root_tag(path)  # entities can only be declared before the root, so the fast parser is safe after this
-    depth = 0
-    for events in _events(path):
-        for event, element in events:
-            if event == "start":
-                if (depth := depth + 1) > DEEPEST:
-                    raise BadFileError("it is nested too deeply")
-                continue
-            depth -= 1
+    with path.open("rb") as file, _explained():
+        source = _Watched(file)
+        for _, element in ElementTree.iterparse(source, parser=ElementTree.XMLParser(target=source.builder)):
             if element.tag in tags:
                 yield element
                 element.clear()
 
 
-def _events(path: Path) -> Iterator[list[Any]]:
-    """Expat reads an unfinished tag anew with each block, so the length of one is limited."""
-    parser: Any = ElementTree.XMLPullParser(["start", "end"])
-    silent = 0
-    with path.open("rb") as file, _explained():
-        while block := file.read(_BLOCK):
-            parser.feed(block)
-            yield (events := list(parser.read_events()))
-            if (silent := 0 if events else silent + len(block)) > LONGEST_TAG_BYTES:
-                raise BadFileError(f"it has a tag or a text longer than {LONGEST_TAG_BYTES >> 20} MB")
-        parser.close()
-        yield list(parser.read_events())
+class _Watched:
+    """A file that looks at the growing tree before each block, which costs far less than an event a tag."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.builder = file, ElementTree.TreeBuilder()
+        self._top = self._newest = self.builder.start("", {})
+        self._newest_at = 0
+
+    def read(self, size: int, /) -> bytes:
+        newest, depth = self._top, 0
+        while len(newest):
+            newest, depth = newest[-1], depth + 1
+        if depth > DEEPEST:
+            raise BadFileError("it is nested too deeply")
+        if newest is not self._newest:
+            self._newest, self._newest_at = newest, self._file.tell()
+        elif self._file.tell() - self._newest_at > LONGEST_TAG_BYTES:  # expat reads it anew with each block
+            raise BadFileError(f"it has a tag or a text longer than {LONGEST_TAG_BYTES >> 20} MB")
+        return self._file.read(size)
 
 
 @contextmanager

@@ -50,8 +50,9 @@ def _is_ours(description: str) -> bool:
 def read(path: Path, slide: Slide | None) -> Annotations:
     with open_mask(path) as image:
         factor = _factor(image.box, slide) if slide else 1
+        values: Callable[[Array], Array] = _values
         if _is_ours(image.description):
-            (provenance, legend), values = _our_legend(image.description), _values
+            provenance, legend = _our_legend(image.description)
         else:
             provenance, (legend, values) = {}, _guess_legend(image)
         _check_detail(image, values)

@@ -126,7 +126,7 @@ def _from_tiles(page: tifffile.TiffPage, whole: Box) -> Tiles:
             pixels = _decode(page, data, index)
             if (pixels == pixels[0, 0]).all():
                 pixels = plain[data] = pixels[:1, :1].copy()
-        yield tile, pixels[: tile.height, : tile.width]
+        yield from [(tile, pixels)] if pixels.shape[:2] == (1, 1) else _cut(pixels, tile)
 
 
 def _stored(page: tifffile.TiffPage, index: int) -> bytes:

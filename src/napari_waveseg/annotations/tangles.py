@@ -1,6 +1,7 @@
 """Refusing outlines so tangled that sorting them out would take the square of their number."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import shapely
@@ -30,7 +31,7 @@ def check_piles(rings: Array) -> None:
         raise BadFileError("hundreds of its outlines lie on top of each other")
 
 
-def _pairs_so_far(shapes: Array, predicate: str | None) -> Iterator[int]:
+def _pairs_so_far(shapes: Array, predicate: Literal["intersects"] | None) -> Iterator[int]:
     tree, step, found = shapely.STRtree(shapes), max(16, _PAIRS_AT_ONCE // len(shapes)), 0
     for start in range(0, len(shapes), step):
         found += tree.query(shapes[start : start + step], predicate).shape[1]

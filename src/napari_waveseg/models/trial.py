@@ -42,7 +42,8 @@ def _run(graph: bytes, bands: Array) -> list[object]:
     # Optimising works out the graph's constants, in memory that has no cap.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"]).run(None, {"bands": bands})
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+    return session.run(None, {"bands": bands})
 
 
 @cache

@@ -42,9 +42,8 @@ class SyntheticSlide:
         pieces, lesions = [], []
         for index, place in enumerate(random.permutation(columns * rows)[:fragments]):
             slack = np.maximum(plot / 2 - 1.3 * radius, 0)
-            centre = (np.array([place % columns, place // columns]) + 0.5) * plot + random.uniform(
-                -slack, slack
-            )
+            centre = (np.array([place % columns, place // columns]) + 0.5) * plot
+            centre += random.uniform(-slack, slack)
             pieces.append(shapely.Polygon(centre + blob(random, 0.4, 400) * radius))
             if index % 3 != 2:
                 middle = centre + random.uniform(-0.35, 0.35, 2) * radius

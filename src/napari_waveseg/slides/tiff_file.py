@@ -48,7 +48,7 @@ def checked_tiff(path: Path) -> Iterator[tifffile.TiffFile]:
 
 def ome_root(file: tifffile.TiffFile) -> Element | None:
     try:
-        return ElementTree.fromstring(file.ome_metadata) if file.is_ome else None
+        return ElementTree.fromstring(file.ome_metadata) if file.ome_metadata else None
     except DefusedXmlException as error:
         raise BadFileError("its OME metadata declare XML entities") from error
     except ParseError as error:
@@ -89,16 +89,16 @@ def _check_directories(path: Path, long_links: bool = False) -> None:
         raise BadFileError("it is cut off")
 
 
-def _named(root: Element, ending: str) -> list[Element]:
+def _children(parent: Element, ending: str) -> list[Element]:
     """As tifffile tells elements: by the end of the tag."""
-    return [element for element in root.iter() if element.tag.endswith(ending)]
+    return [child for child in parent if child.tag.endswith(ending)]
 
 
 def _check_planes(ome: Element, file: tifffile.TiffFile) -> None:
     """tifffile makes a list of every plane that is claimed, whether or not it exists."""
     planes = 0.0
-    for pixels in _named(ome, "Pixels"):
-        parts = _named(pixels, "TiffData")
+    for pixels in (child for image in _children(ome, "Image") for child in _children(image, "Pixels")):
+        parts = _children(pixels, "TiffData")
         page = file.pages[min(int(parts[0].get("IFD", 0)), len(file.pages) - 1) if parts else 0].aspage()
         samples = math.prod(abs(int(pixels.attrib[f"Size{axis}"])) for axis in "XYZCT")
         planes += samples / (page.imagewidth * page.imagelength)
@@ -112,7 +112,8 @@ def _check_planes(ome: Element, file: tifffile.TiffFile) -> None:
 
 def _check_companions(ome: Element, path: Path) -> None:
     """The other files of the image, which tifffile opens wherever they are said to be."""
-    names = {link.get("FileName", "") for link in _named(ome, "UUID") if link.text != ome.get("UUID")}
+    links = [element for element in ome.iter() if element.tag.endswith("UUID")]
+    names = {link.get("FileName", "") for link in links if link.text != ome.get("UUID")}
     for name in names - {path.name}:
         if not stays_inside(name):
             raise BadFileError("its OME metadata name a file outside its folder")

@@ -13,7 +13,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 import zarr
-from numcodecs.abc import Codec
+from numcodecs.abc import Codec  # type: ignore[import-untyped]
 from zarr.abc.codec import BytesBytesCodec
 from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, TransposeCodec
 
@@ -87,7 +87,7 @@ class _Version3(BytesBytesCodec):
         raise NotImplementedError
 
 
-class _Version2(Codec):
+class _Version2(Codec):  # type: ignore[misc]
     codec_id = "bounded"
 
     def __init__(self, codec: _Version3) -> None:
