@@ -36,7 +36,9 @@ def elements(path: Path, tags: Collection[str]) -> Iterator[Element]:
     root_tag(path)  # entities can only be declared before the root, so the fast parser is safe after this
     with path.open("rb") as file, _explained():
         source = _Watched(file)
-        for _, element in ElementTree.iterparse(source, parser=ElementTree.XMLParser(target=source.builder)):
+        for _, element in ElementTree.iterparse(
+            source, ["end"], ElementTree.XMLParser(target=source.builder)
+        ):
             if element.tag in tags:
                 yield element
                 element.clear()
