@@ -11,8 +11,8 @@ from onnx import helper
 from napari_waveseg.arrays import Array
 from napari_waveseg.models.onnx_session import open_session
 
-_WATCHED = ("Slice", "Conv", "Relu", "Add", "Concat", "Resize")
 _CLIPPED = 1e-4  # of the values at each end: the few extremes would cost all the others their precision
+_FEW = 2048  # values in a tensor, all of which are kept
 _THINNING = 97  # a prime, so that the sample meets every channel and column
 
 
@@ -26,7 +26,7 @@ class Calibration:
     @classmethod
     def of(cls, model: onnx.ModelProto, patches: Iterable[Array]) -> "Calibration":
         rectified = {node.input[0]: node.output[0] for node in model.graph.node if node.op_type == "Relu"}
-        made = [node.output[0] for node in model.graph.node if node.op_type in _WATCHED]
+        made = [node.output[0] for node in model.graph.node if node.op_type != "Constant"]
         names = [name for name in made if name not in rectified]
         watched = onnx.ModelProto()
         watched.CopyFrom(model)
@@ -34,10 +34,14 @@ class Calibration:
         session = open_session(watched.SerializeToString())
         samples, means, peaks = (defaultdict[str, list[Array]](list) for _ in range(3))
         for patch in patches:
-            for name, values in zip(names, session.run(names, {"bands": patch[None]}), strict=True):
-                samples[name].append(values.ravel()[::_THINNING].copy())
-                means[name].append(values.mean(axis=(0, 2, 3)))
-                peaks[name].append(np.abs(values).max(axis=(0, 2, 3)))
+            feed = {"bands": patch[None]}
+            for name, values in (*feed.items(), *zip(names, session.run(names, feed), strict=True)):
+                if values.dtype != np.float32 or not values.size:
+                    continue
+                samples[name].append(values.ravel()[:: _THINNING if values.size > _FEW else 1].copy())
+                if values.ndim == 4:
+                    means[name].append(values.mean(axis=(0, 2, 3)))
+                    peaks[name].append(np.abs(values).max(axis=(0, 2, 3)))
         ranges = {name: _range(np.concatenate(values)) for name, values in samples.items()}
         # With the same range on both sides, rounding does a ReLU's work, and the quantiser drops it.
         ranges |= {before: ranges[after] for before, after in rectified.items()}

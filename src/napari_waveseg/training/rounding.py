@@ -30,11 +30,12 @@ class Convolutions:
         they are made, and enlarged again where they are read, which leaves the results as they are.
         """
         for name, peaks in measured.channel_peaks.items():
-            if not all(map(self._is_plain, self._readers[name])):
+            readers = self._readers[name]
+            if name not in self._makers or not readers or not all(map(self._is_plain, readers)):
                 continue
             excess = np.maximum(peaks / max(np.median(peaks), 1e-6), 1).astype(np.float32)
             if self._shrink(self._makers[name], excess):
-                for reader in self._readers[name]:
+                for reader in readers:
                     weights, bias = self._read(reader)
                     self._write(reader, weights * _by_weight(excess, weights)[..., None, None], bias)
 
