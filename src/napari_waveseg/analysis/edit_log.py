@@ -2,14 +2,14 @@
 
 import json
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
 from napari_waveseg.analysis.folder import Folder
 from napari_waveseg.analysis.journal import append_entry, read_journal
-from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, packed, unpacked, unpacked_area
+from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, as_area, packed, unpacked
 from napari_waveseg.annotations.edits import Edit, Kind, marks_of
 from napari_waveseg.annotations.region import Region, Source, Status, polygons_of
 from napari_waveseg.errors import AnalysisError, DamagedError
@@ -89,7 +89,8 @@ class EditLog:
             entries = [json.loads(entry) for entry in journal.entries]
             by_name = {entry["id"]: entry for entry in entries if "id" in entry}
             standing, undone = _history(entries)
-            found = {name: known.get(name) or _decoded(by_name[name]) for name in [*standing, *undone]}
+            new = [name for name in [*standing, *undone] if name not in known]
+            found = known | dict(zip(new, _decoded([by_name[name] for name in new]), strict=True))
         except UNPACKING_ERRORS as error:
             raise DamagedError(
                 f"{self._folder.edits} holds an edit that this version cannot read."
@@ -124,9 +125,9 @@ def _encoded(edit: Edit) -> dict[str, Any]:
     }
 
 
-def _decoded(entry: dict[str, Any]) -> Edit:
-    marked = zip(unpacked(entry["regions"]), _MARKS.validate_python(entry["marks"]), strict=True)
-    regions = tuple(Region(polygon, *marks) for polygon, marks in marked)
-    return Edit(
-        _KIND.validate_python(entry["kind"]), unpacked_area(entry["zone"]), regions, str(entry["text"])
-    )
+def _decoded(entries: list[dict[str, Any]]) -> Iterator[Edit]:
+    shapes = [unpacked(*(entry[field] for entry in entries)) for field in ("zone", "regions")]
+    for entry, zone, polygons in zip(entries, *shapes, strict=True):
+        marked = zip(polygons, _MARKS.validate_python(entry["marks"]), strict=True)
+        regions = tuple(Region(polygon, *marks) for polygon, marks in marked)
+        yield Edit(_KIND.validate_python(entry["kind"]), as_area(zone), regions, str(entry["text"]))

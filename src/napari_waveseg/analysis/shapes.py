@@ -2,6 +2,7 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from itertools import islice
 from typing import TypedDict
 
 import numpy as np
@@ -40,18 +41,22 @@ def packed(polygons: Sequence[shapely.Polygon]) -> Packed:
     }
 
 
-def unpacked(stored: Packed) -> list[shapely.Polygon]:
-    if not stored["polygons"]:
-        return []
-    points = np.frombuffer(b64decode(stored["points"]), "<f8").reshape(-1, 2)
+def unpacked(*stored: Packed) -> list[list[shapely.Polygon]]:
+    """Each one's polygons. They are made in one go, which is several times quicker for a long log."""
+    polygons = [count for each in stored for count in each["polygons"]]
+    if not polygons:
+        return [[] for _ in stored]
+    points = np.frombuffer(b"".join(b64decode(each["points"]) for each in stored), "<f8").reshape(-1, 2)
     if not (np.abs(points) <= FARTHEST).all():
         raise ValueError("a point lies nowhere")
-    rings = np.asarray(shapely.linearrings(points, indices=_owners(stored["rings"], len(points))))
-    return list(np.asarray(shapely.polygons(rings, indices=_owners(stored["polygons"], len(rings)))))
+    sizes = [count for each in stored for count in each["rings"]]
+    rings = np.asarray(shapely.linearrings(points, indices=_owners(sizes, len(points))))
+    made = iter(np.asarray(shapely.polygons(rings, indices=_owners(polygons, len(rings)))))
+    return [list(islice(made, len(each["polygons"]))) for each in stored]
 
 
-def unpacked_area(stored: Packed) -> BaseGeometry:
-    return polygons[0] if len(polygons := unpacked(stored)) == 1 else shapely.MultiPolygon(polygons)
+def as_area(polygons: list[shapely.Polygon]) -> BaseGeometry:
+    return polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(polygons)
 
 
 def _owners(counts: list[int], total: int) -> Array:
