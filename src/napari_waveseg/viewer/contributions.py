@@ -102,5 +102,5 @@ def sample() -> list[Any]:
     from napari_waveseg.exports.demo_slide import demo_slide
     from napari_waveseg.home import home
 
-    (layer,) = _read_slide(str(demo_slide(home("sample"))))
-    return [layer.as_layer_data_tuple()]
+    layers = _read_slide(str(demo_slide(home("sample"))))
+    return layers if layers is _NO_LAYERS else [layer.as_layer_data_tuple() for layer in layers]

@@ -56,6 +56,7 @@ class Placement:
 class Image(napari.layers.Image):
     """napari finds a layer's type by its class name, so this one has to keep it."""
 
+    corner_pixels: Array
     detail = 1.0
     """The fewest data pixels to a screen pixel; below 1, a coarser level is drawn than napari would choose.
     """

@@ -113,7 +113,8 @@ class OverlayStack(QObject):
     def _add_next(self) -> None:
         """One at a time and from the top, so that the window stays responsive."""
         wanted, listed, desk = self._wanted(), self._viewer.layers, self._desk
-        if not (missing := [name for name in wanted if name not in self.layers]):
+        missing = [name for name in wanted if name not in self.layers]
+        if not missing or self._analysis is not desk.analysis:  # napari may be closing
             return
         name = missing[-1]
         above = [listed.index(self.layers[other]) for other in wanted[wanted.index(name) + 1 :]]

@@ -40,7 +40,8 @@ class SlideLayers:
             self.layers = [
                 lazy_layer(
                     lazy_levels(extent, partial(self._channel, channel), dtype=slide.dtype),
-                    **settings | _channel_look(slide, title, channel) | {"contrast_limits": limits},
+                    contrast_limits=limits,
+                    **settings | _channel_look(slide, title, channel),
                 )
                 for channel, limits in enumerate(_contrast_limits(slide)[:_MOST_CHANNELS])
             ]
@@ -77,7 +78,7 @@ def slide_of(layer: Any) -> SlideLayers | None:
     return layer.metadata[_SLIDE_KEY]() if _SLIDE_KEY in layer.metadata else None
 
 
-def _channel_look(slide: Slide, title: str, channel: int) -> dict[str, str]:
+def _channel_look(slide: Slide, title: str, channel: int) -> dict[str, Any]:
     if slide.channels == 1:
         return {"colormap": "gray"}
     colour = _CHANNEL_COLOURS[channel % len(_CHANNEL_COLOURS)]
