@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from napari_waveseg.analysis.folder import Folder
 from napari_waveseg.analysis.journal import append_entry, read_journal
-from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, as_area, packed, unpacked
+from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, as_area, packed, unpacked, valid_parts
 from napari_waveseg.annotations.edits import Edit, Kind, marks_of
 from napari_waveseg.annotations.region import Region, Source, Status, polygons_of
 from napari_waveseg.errors import AnalysisError, DamagedError
@@ -129,5 +129,5 @@ def _decoded(entries: list[dict[str, Any]]) -> Iterator[Edit]:
     shapes = [unpacked(*(entry[field] for entry in entries)) for field in ("zone", "regions")]
     for entry, zone, polygons in zip(entries, *shapes, strict=True):
         marked = zip(polygons, _MARKS.validate_python(entry["marks"]), strict=True)
-        regions = tuple(Region(polygon, *marks) for polygon, marks in marked)
+        regions = tuple(Region(part, *marks) for polygon, marks in marked for part in valid_parts(polygon))
         yield Edit(_KIND.validate_python(entry["kind"]), as_area(zone), regions, str(entry["text"]))

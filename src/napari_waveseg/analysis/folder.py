@@ -13,7 +13,7 @@ from typing import Any
 from napari_waveseg.analysis.index import remember
 from napari_waveseg.analysis.location import EDITS
 from napari_waveseg.analysis.record import Record, is_analysis, read_record, write_record
-from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, as_area, packed, unpacked
+from napari_waveseg.analysis.shapes import UNPACKING_ERRORS, as_area, packed, unpacked, valid_parts
 from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.errors import AnalysisError, DamagedError
 from napari_waveseg.files import locked, write_text
@@ -95,6 +95,7 @@ class Folder:
             if stored.pop("checksum") != _checksum(stored):
                 raise ValueError("the reference does not match its checksum")
             tumour, extent = unpacked(stored["tumour"], stored["extent"])
+            tumour = [part for polygon in tumour for part in valid_parts(polygon)]
             return Reference(str(stored["name"]), tumour, as_area(extent), bool(stored["bounded"]))
         except UNPACKING_ERRORS as error:
             raise DamagedError(f"{path} is damaged: delete it and set the reference again.") from error

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from napari_waveseg.annotations.region import polygons_of
 from napari_waveseg.arrays import Array
 
 FARTHEST = 10**9
@@ -56,7 +57,13 @@ def unpacked(*stored: Packed) -> list[list[shapely.Polygon]]:
 
 
 def as_area(polygons: list[shapely.Polygon]) -> BaseGeometry:
-    return polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(polygons)
+    """Made valid if it is not, since refusing one shape would cost the user all the others."""
+    area = polygons[0] if len(polygons) == 1 else shapely.MultiPolygon(polygons)
+    return area if area.is_valid else shapely.make_valid(area, method="structure", keep_collapsed=False)
+
+
+def valid_parts(polygon: shapely.Polygon) -> list[shapely.Polygon]:
+    return [polygon] if polygon.is_valid else polygons_of(as_area([polygon]))
 
 
 def _owners(counts: list[int], total: int) -> Array:
