@@ -36,9 +36,13 @@ def quantised(model: Model, calibration: Sequence[Array], check: Sequence[Array]
     if any(member.network != "compact-unet++" for member in model.info.recipe.networks):
         return model
     patches = [patch for batch in calibration for patch in batch]
-    graph = with_fast_layers(_in_eight_bits(onnx.load_from_string(model.graph), patches))
-    small = Model.build(model.info.card, model.info.recipe, graph.SerializeToString(), model.weights)
-    exact, rough = _calls(model, check), _calls(small, check)
+    try:
+        graph = with_fast_layers(_in_eight_bits(onnx.load_from_string(model.graph), patches))
+        small = Model.build(model.info.card, model.info.recipe, graph.SerializeToString(), model.weights)
+        rough = _calls(small, check)
+    except Exception:  # the quantiser fails on some encoders' layers, which must not cost a training
+        return model
+    exact = _calls(model, check)
     overlap = sum((one & other).sum() for one, other in zip(exact, rough, strict=True))
     total = sum(called.sum() for called in (*exact, *rough))
     return small if total and 2 * overlap / total >= LEAST_AGREEMENT else model
