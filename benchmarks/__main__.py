@@ -41,6 +41,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 def measure(bench: Bench, section: str, name: str) -> Measured:
     """A failure is recorded, and stops nothing else."""
     print(", ".join(filter(None, (SECTIONS[section].title, name))), flush=True)
+    if name:
+        bench.inputs.warm(name)
     measured = Measured(section=section, input=name, started=f"{datetime.now():%Y-%m-%d %H:%M}")
     start = time.perf_counter()
     try:
@@ -63,8 +65,6 @@ def main(arguments: list[str] | None = None) -> int:
         if name in (options.sections or SECTIONS) and name not in options.skip
         for input in ((options.inputs or section.inputs) if section.inputs else [""])
     ]
-    for input in dict.fromkeys(input for _, input in work if input):
-        inputs.slide(input)
     out.mkdir(parents=True, exist_ok=True)
     results, failed = Results.resume(out / "results.json", inputs), []
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.harness.commands import SEGMENT
 from benchmarks.harness.peers import WHOLE
-from benchmarks.harness.results import Results
+from benchmarks.harness.results import Measured, Results
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Bar:
 
 
 def bars(results: Results) -> list[Bar]:
-    return [*_against_others(results), *_exactness(results), *_scaling(results), *_own_limits(results)]
+    named = [bar for measured in results.measured for bar in _own_limits(measured)]
+    return [*_against_others(results), *_exactness(results), *_scaling(results), _viewer(results), *named]
 
 
 def _value(
@@ -72,10 +73,16 @@ def _scaling(results: Results) -> Iterator[Bar]:
     yield Bar("Slides whose outlines differ between them", differing, "", most=0)
 
 
-def _own_limits(results: Results) -> Iterator[Bar]:
+def _viewer(results: Results) -> Bar:
+    runs = results.of("viewer")
+    whole = any(measured.input == "average" for measured in runs) and not any(one.failure for one in runs)
+    missed = sum(bar.verdict == "missed" for measured in runs for bar in _own_limits(measured))
+    return Bar("The viewer's targets that are missed", missed if whole else None, "", most=0)
+
+
+def _own_limits(measured: Measured) -> Iterator[Bar]:
     """Those of the figures that name a target themselves, as the viewer's do."""
-    for measured in results.measured:
-        place = ", ".join(filter(None, (measured.section.capitalize(), measured.input)))
-        for figure in measured.figures:
-            if figure.limit is not None:
-                yield Bar(f"{place}: {figure.what}", figure.value, figure.unit, most=figure.limit)
+    place = ", ".join(filter(None, (measured.section.capitalize(), measured.input)))
+    for figure in measured.figures:
+        if figure.limit is not None:
+            yield Bar(f"{place}: {figure.what}", figure.value, figure.unit, most=figure.limit)

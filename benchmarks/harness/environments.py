@@ -1,5 +1,6 @@
 """The peers' own environments. They import this package from its source, for the network and the tissue."""
 
+import functools
 import sys
 import tomllib
 import venv
@@ -22,19 +23,23 @@ class Environment:
     requirements: tuple[str, ...]
 
     def run(self, cache: Path, *arguments: object) -> Run:
-        """Runs the peer's module, having installed whatever has changed since the last time."""
-        folder = cache / "environments" / self.name
-        python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-        command = [python, "-m", f"benchmarks.peers.with_{self.name}"]
-        stamp, wanted = folder / "installed.txt", [*self.requirements, *_our_libraries()]
-        if not python.exists():
-            venv.create(folder, with_pip=True)
-        if not stamp.exists() or stamp.read_text(encoding="utf-8").splitlines() != wanted:
-            print(f"Installing {self.requirements[0]} in {folder}", flush=True)
-            run([python, "-m", "pip", "install", "--no-compile", "--disable-pip-version-check", *wanted])
-            run([*command, "--help"], _VARIABLES)  # compiles what it imports, off the clock
-            stamp.write_text("\n".join(wanted), encoding="utf-8")
-        return run([*command, *arguments], _VARIABLES)
+        return run([*_ready(self, cache / "environments" / self.name), *arguments], _VARIABLES)
+
+
+@functools.cache
+def _ready(environment: Environment, folder: Path) -> tuple[object, ...]:
+    """The peer's command, once whatever has changed since the last time is installed."""
+    python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    stamp, wanted = folder / "installed.txt", [*environment.requirements, *_our_libraries()]
+    if not python.exists():
+        venv.create(folder, with_pip=True)
+    if not stamp.exists() or stamp.read_text(encoding="utf-8").splitlines() != wanted:
+        print(f"Installing {environment.requirements[0]} in {folder}", flush=True)
+        run([python, "-m", "pip", "install", "--no-compile", "--disable-pip-version-check", *wanted])
+        stamp.write_text("\n".join(wanted), encoding="utf-8")
+    command = (python, "-m", f"benchmarks.peers.with_{environment.name}")
+    run([*command, "--help"], _VARIABLES)  # compiles and caches what it imports, off the clock
+    return command
 
 
 def _our_libraries() -> list[str]:

@@ -1,5 +1,6 @@
 """The slides that are timed. Each is made once, and kept in the cache."""
 
+import hashlib
 import math
 import os
 from dataclasses import dataclass, replace
@@ -63,3 +64,8 @@ class Inputs:
             write_annotations(path.with_suffix(".geojson"), Annotations(truth))
             slide.save(path)
         return path
+
+    def warm(self, name: str) -> None:
+        """Reads the slide through, so that no tool is the one that waits for the disk."""
+        with self.slide(name).open("rb") as file:
+            hashlib.file_digest(file, "sha1")

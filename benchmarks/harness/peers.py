@@ -11,8 +11,9 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.environments import Environment
 from napari_waveseg import Analysis
 from napari_waveseg.annotations.raster import rasterise
-from napari_waveseg.arrays import Array, enlarged
+from napari_waveseg.arrays import enlarged
 from napari_waveseg.maps.grid import MASK_STEP
+from napari_waveseg.measure.scores import Score
 
 WHOLE = "Segmenting"
 
@@ -44,9 +45,6 @@ def agreement(analysis: Analysis, mask: zarr.Array) -> Figure:
     seen = enlarged(maps.tissue & ~maps.artefacts, MASK_STEP, cells)
     left_out = maps.artefacts.sum() / maps.tissue.sum()
     note = f"without the {left_out:.2%} of tissue under artefacts" if left_out else ""
-    return Figure("Dice with our outlines", _dice(ours[seen], theirs[seen]), "", note)
-
-
-def _dice(first: Array, second: Array) -> float:
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return 2 * np.count_nonzero(first & second) / total if total else 1.0
+    parts = (ours & theirs, theirs & ~ours, ours & ~theirs)
+    score = Score(*(np.count_nonzero(part & seen) for part in parts))
+    return Figure("Dice with our outlines", score.dice, "", note)

@@ -62,6 +62,7 @@ def test_targets_are_met_or_missed_by_their_ratios():
         "Ten times the area: time": (10.5, "met"),
         "Ten times the area: peak memory": (0.7, "met"),
         "Ten times the area: peak memory against the average slide's": (1.4, "missed"),
+        "The viewer's targets that are missed": (1, "missed"),
         "Viewer, average: A stall": (120, "missed"),
     }
 
