@@ -19,7 +19,7 @@ from napari_waveseg.training.sampling import Patch
 
 SIDE = 128
 SHARES = {"glas": 0.27, "ebhi": 0.3, "lung": 0.1, "colour": 0.14, "grey": 0.15, "synthetic": 0.04}
-ODDS = {"ink": 0.29, "bubble": 0.18, "fold": 0.33, "blur": 0.15, "dust": 0.05}
+ODDS = {"ink": 0.22, "bubble": 0.19, "fold": 0.43, "blur": 0.12, "dust": 0.04}
 STAINS = np.array([(0.65, 0.7, 0.29), (0.1, 0.95, 0.28), (0.3, -0.3, 0.9)]).T
 """The optical densities of haematoxylin, eosin and what is left, as columns."""
 DENSITY = -np.log(np.arange(1, 257, dtype=np.float32) / 256)
@@ -72,11 +72,11 @@ class Examples:
         random, pixels = self.random, self._tissue()
         if random.random() < 0.3:
             pixels = self._with_dense_epithelium(pixels)
-        if random.random() < 0.17:
+        if random.random() < 0.25:
             field = cv2.resize(random.standard_normal((3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-            pixels = cv2.copyTo(
-                self._glass_or_mucus(), (field > random.uniform(-1, 0.7)).view(np.uint8), pixels
-            )
+            empty = field > random.uniform(-1, 0.7)
+            pixels = self._lined(pixels, empty) if random.random() < 0.55 else pixels
+            pixels = cv2.copyTo(self._glass_or_mucus(), empty.view(np.uint8), pixels)
         if (choice := random.random()) < 0.4:
             pixels = restained(Patch(pixels, pixels), random).pixels
         elif choice < 0.7:
@@ -116,6 +116,18 @@ class Examples:
         dense = ((level - red) / random.uniform(3, 14) + 0.5).clip(0, 1)
         passed = 1 - random.uniform(0.15, 0.5) * random.uniform((0.8, 0.6, 0.4), (1, 1, 0.9))
         return cv2.blendLinear(pixels, cv2.transform(pixels, np.diag(passed)), 1 - dense, dense)
+
+    def _lined(self, pixels: Array, empty: Array) -> Array:
+        """A surface epithelium is a dark, even band like a fold, but it follows the tissue's edge."""
+        random = self.random
+        depth = cv2.distanceTransform((~empty).view(np.uint8), cv2.DIST_L2, 3).clip(max=SIDE) * SCREEN_MPP
+        depth += cv2.resize(random.standard_normal((10, 10), np.float32), (SIDE, SIDE)) * random.uniform(2, 9)
+        lining = ((random.uniform(25, 110) - depth) / random.uniform(4, 25) + 0.5).clip(0, 1)
+        colour = np.array([135, 80, 145]) * random.uniform(0.6, 1.1) * random.uniform(0.92, 1.08, 3)
+        cells, contrast = self._tissue(), random.uniform(0.4, 0.9)
+        shift = colour - contrast * np.array(cv2.mean(cells)[:3])
+        cells = cv2.transform(cells, np.column_stack([np.eye(3) * contrast, shift]))
+        return cv2.blendLinear(pixels, cells, 1 - lining, lining)
 
     def _with_other_stains(self, pixels: Array) -> Array:
         """Haematoxylin and eosin each get a hue and a strength of their own."""

@@ -1,27 +1,38 @@
-"""Trains the artefact screen on artefacts drawn over real tissue: about twelve minutes on one core.
+"""Trains the artefact screen on artefacts drawn over real tissue: about twenty minutes on one core.
 
 python scripts/train_screen.py DATA --without VALIDATION.csv...
 """
 
 import argparse
+import tempfile
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import torch
-from screen_examples import Examples, tissue_sources
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from screen_examples import SIDE, Examples, tissue_sources
 from torch import Tensor, nn
 
-from napari_waveseg.models.screen import SCREEN_FILE, screen_input
+from napari_waveseg.arrays import Array
+from napari_waveseg.models.screen import SCREEN_FILE, SQUARE, screen_input
+from napari_waveseg.training.optimisers import Optimisers
+from napari_waveseg.training.precision import mixed_precision
 
-BATCH = 16
-WIDTH = 32
+FRESH, REPLAYED, KEPT = 10, 14, 4000
+"""Examples drawn for a step, those that it takes from earlier steps, and how many are kept for that."""
+WIDTH = 48
 CLEAN_WEIGHT = 2.0
+STAGES = ((24000, 6e-3), (4000, 1.5e-3))
+"""The steps of each, and its highest learning rate."""
+INPUT_SCALE = 1 / 64
 
 
-def layer(inputs: int, outputs: int, **shape: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, bias=False, **shape), nn.BatchNorm2d(outputs), nn.ReLU())
+def layer(inputs: int, outputs: int, side: int, **shape: int) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, side, bias=False, **shape)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 class Screen(nn.Module):
@@ -29,12 +40,13 @@ class Screen(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        widths = ((4, 16), (16, 16), (16, WIDTH))
-        self.stem = nn.Sequential(*(layer(*pair, kernel_size=4, stride=2, padding=1) for pair in widths))
-        self.context = nn.ModuleList(
-            layer(WIDTH, WIDTH, kernel_size=3, padding=step, dilation=step) for step in (1, 2, 1, 1)
+        self.stem = nn.Sequential(
+            layer(4, 32, 6, stride=4, padding=1), layer(32, 32, 1), layer(32, WIDTH, 4, stride=2, padding=1)
         )
-        self.head = nn.Conv2d(WIDTH, 1, 1)
+        self.context = nn.ModuleList(
+            layer(WIDTH, WIDTH, 3, padding=step, dilation=step) for step in (1, 1, 2, 1)
+        )
+        self.head = nn.Sequential(layer(WIDTH, WIDTH, 1), nn.Conv2d(WIDTH, 1, 1))
 
     def forward(self, pixels: Tensor) -> Tensor:
         features = self.stem(pixels)
@@ -43,43 +55,94 @@ class Screen(nn.Module):
         return self.head(features)
 
 
-def loss_on_batch(network: Screen, examples: Examples) -> Tensor:
-    pixels, targets, known = zip(*(examples.draw() for _ in range(BATCH)), strict=True)
-    inputs = torch.from_numpy(np.stack([screen_input(image) for image in pixels]))
-    with torch.autocast("cpu", torch.bfloat16):
-        logits = network(inputs.contiguous(memory_format=torch.channels_last))[:, 0]
-    target = torch.from_numpy(np.stack(targets))
-    weight = torch.from_numpy(np.stack(known)) * torch.where(target, 1, CLEAN_WEIGHT)
-    return nn.functional.binary_cross_entropy_with_logits(logits.float(), target.float(), weight)
+class Pool:
+    """Recent examples. Most are easy, so those that the network got wrong are shown again, turned."""
+
+    def __init__(self, examples: Examples) -> None:
+        self._examples, self._drawn = examples, 0
+        self.inputs = np.zeros((KEPT, SIDE, SIDE, 4), np.uint8)
+        self._labels = np.zeros((KEPT, SIDE // SQUARE, SIDE // SQUARE, 2), np.uint8)
+        self._losses = np.zeros(KEPT)
+
+    def loss(self, network: Screen) -> Tensor:
+        random, fresh = self._examples.random, [self._draw() for _ in range(FRESH)]
+        chosen = [*fresh, *random.choice(KEPT, REPLAYED, p=self._losses / self._losses.sum())]
+        turns = int(random.integers(4))
+        inputs, labels = (
+            as_tensor(np.rot90(part[chosen], turns, (1, 2))) for part in (self.inputs, self._labels)
+        )
+        with mixed_precision("cpu"):
+            logits = network(inputs * INPUT_SCALE)[:, 0].float()
+        target, known = labels.unbind(1)
+        weight = known * torch.where(target > 0, 1, CLEAN_WEIGHT)
+        each = nn.functional.binary_cross_entropy_with_logits(logits, target, weight, reduction="none")
+        self._losses[chosen] = each.detach().mean((1, 2)).numpy() + 0.01
+        return each.mean()
+
+    def _draw(self) -> int:
+        index, self._drawn = self._drawn % KEPT, self._drawn + 1
+        pixels, *label = self._examples.draw()
+        self.inputs[index], self._labels[index] = screen_input(pixels), np.dstack(label)
+        self._losses[index] = 1e-3
+        return index
 
 
-def train(examples: Examples, steps: int) -> Screen:
-    network = Screen().to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
-    losses = []
+def as_tensor(images: Array) -> Tensor:
+    # Copying by pixels is many times faster than by bytes.
+    whole = images.view(f"V{images.shape[3]}").copy().view(np.uint8)
+    return torch.from_numpy(whole).permute(0, 3, 1, 2).float()
+
+
+def train(network: Screen, pool: Pool, steps: int, rate: float) -> None:
+    optimisers, losses = Optimisers(network, "muon"), []
     for step in range(1, steps + 1):
-        loss = loss_on_batch(network, examples)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
+        loss = pool.loss(network)
+        optimisers.step(loss, rate * min(step / 100, 1 - step / steps))
         losses.append(loss.item())
-        if step % 500 == 0 or step == steps:
-            print(f"step {step}: loss {np.mean(losses[-500:]):.4f}, {time.process_time():.0f} s", flush=True)
-    return network.eval()
+        if step % 1000 == 0:
+            print(f"step {step}: loss {np.mean(losses[-1000:]):.4f}, {time.process_time():.0f} s", flush=True)
 
 
-def export(network: Screen, path: Path) -> None:
-    torch.onnx.export(
-        nn.Sequential(network, nn.Sigmoid()).eval(),
-        (torch.zeros(1, 4, 64, 64),),
-        path,
-        dynamo=False,
-        opset_version=18,
-        input_names=["pixels"],
-        dynamic_axes={"pixels": {2: "y", 3: "x"}},
+class Calibration(CalibrationDataReader):
+    def __init__(self, inputs: Array) -> None:
+        self._feeds = ({"scaled": as_tensor(one[None]).contiguous().numpy() * INPUT_SCALE} for one in inputs)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self._feeds, None)
+
+
+def export(network: Screen, inputs: Array, path: Path) -> None:
+    """As an 8-bit graph from `screen_input`'s bytes to logits."""
+    with tempfile.TemporaryDirectory() as folder:
+        exact, rough = Path(folder, "exact.onnx"), Path(folder, "rough.onnx")
+        torch.onnx.export(
+            network,
+            (torch.zeros(1, 4, 64, 64),),
+            exact,
+            dynamo=False,
+            opset_version=18,
+            input_names=["scaled"],
+            dynamic_axes={"scaled": {2: "y", 3: "x"}},
+        )
+        as_given = {"scale": np.array(INPUT_SCALE, np.float32), "zero_point": np.array(0, np.uint8)}
+        quantize_static(
+            exact,
+            rough,
+            Calibration(inputs),
+            per_channel=True,
+            reduce_range=True,  # full 8-bit weights overflow on processors without VNNI
+            activation_type=QuantType.QUInt8,
+            nodes_to_exclude=[onnx.load(exact).graph.node[-1].name],
+            extra_options={"TensorQuantOverrides": {"scaled": [as_given]}},
+        )
+        model = onnx.load(rough)
+    # The input is 8-bit already, so the node that would quantise it only reorders it.
+    (first,) = (node for node in model.graph.node if "scaled" in node.input)
+    first.CopyFrom(onnx.helper.make_node("Transpose", ["pixels"], list(first.output), perm=(0, 3, 1, 2)))
+    model.graph.input[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("pixels", onnx.TensorProto.UINT8, (1, "y", "x", 4))
     )
+    onnx.save(model, path)
 
 
 def main() -> None:
@@ -88,14 +151,16 @@ def main() -> None:
     parser.add_argument(
         "--without", type=Path, nargs="*", default=[], help="manifests of patients to leave out"
     )
-    parser.add_argument("--steps", type=int, default=24000)
     parser.add_argument("--out", type=Path, default=SCREEN_FILE)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    examples = Examples(tissue_sources(arguments.data, arguments.without), np.random.default_rng(0))
-    export(train(examples, arguments.steps), arguments.out)
+    pool = Pool(Examples(tissue_sources(arguments.data, arguments.without), np.random.default_rng(0)))
+    network = Screen().to(memory_format=torch.channels_last)
+    for steps, rate in STAGES:
+        train(network, pool, steps, rate)
+    export(network.eval(), pool.inputs[:400], arguments.out)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The screen: a tiny network that finds ink, bubbles, folds, blur and dust."""
 
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from napari_waveseg.arrays import Array
+from napari_waveseg.models.onnx_session import open_session
 
 SCREEN_FILE = Path(__file__).with_name("bundled") / "screen.onnx"
 SCREEN_MPP = 2.0
@@ -16,32 +18,27 @@ SQUARE = 8
 _SIGHT, _MARGIN = 6, 3
 REACH = _SIGHT + _MARGIN
 """How many squares away a pixel can still change a verdict."""
-_SURE = 0.97  # dark epithelium in pale stroma resembles a fold, and hiding tumour is the worse mistake
+_SURE = 0.95  # dark epithelium in pale stroma resembles a fold, and hiding tumour is the worse mistake
 _FEWEST_VOTES = 4
 _NEARBY = (np.hypot(*np.ogrid[-_MARGIN : _MARGIN + 1, -_MARGIN : _MARGIN + 1]) < _MARGIN + 0.7).view(np.uint8)
-_DENSITY = (np.log(np.arange(256, dtype=np.float32) + 24) - 5) * 2
+_DENSITY = (104 * np.log((255 + 24) / (np.arange(256) + 24))).round().astype(np.uint8)
+_DETAIL = (40 * np.log1p(np.arange(256) / 2)).round().astype(np.uint8)
 
 
 def screen_input(pixels: Array) -> Array:
-    """From RGB to (channel, y, x): the colours and the fine detail, as logarithms, since stains multiply."""
-    red, green, blue = (cv2.LUT(plane, _DENSITY) for plane in cv2.split(pixels))
-    detail = np.log(np.abs(cv2.Laplacian(red + green, cv2.CV_32F)) + np.float32(0.05))
-    return np.stack([red, green, blue, detail])
+    """Four bytes a pixel: the colours and the fine detail, as logarithms, since stains multiply."""
+    density = cv2.LUT(pixels, _DENSITY)
+    detail = cv2.convertScaleAbs(cv2.Laplacian(cv2.cvtColor(density, cv2.COLOR_RGB2GRAY), cv2.CV_16S))
+    return cv2.insertChannel(cv2.LUT(detail, _DETAIL), cv2.cvtColor(density, cv2.COLOR_RGB2RGBA), 3)
 
 
 def find_artefacts(pixels: Array) -> Array:
     """Which squares of an RGB image at about SCREEN_MPP lie under an artefact, or near enough to mislead."""
-    (probabilities,) = _session().run(None, {"pixels": screen_input(pixels)[None]})
-    sure = (probabilities[0, 0] > _SURE).view(np.uint8)
+    (logits,) = _session().run(None, {"pixels": screen_input(pixels)[None]})
+    sure = (logits[0, 0] > math.log(_SURE / (1 - _SURE))).view(np.uint8)
     return cv2.filter2D(sure, -1, _NEARBY, borderType=cv2.BORDER_CONSTANT) >= _FEWEST_VOTES
 
 
 @cache
 def _session() -> Any:
-    import onnxruntime  # slow to import
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # each lane of a run screens its own window
-    options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(SCREEN_FILE.read_bytes(), options, ["CPUExecutionProvider"])
+    return open_session(SCREEN_FILE.read_bytes())  # on one thread: each lane screens its own window

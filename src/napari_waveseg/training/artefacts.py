@@ -10,6 +10,7 @@ import numpy as np
 from napari_waveseg.arrays import Array
 
 _PEN_HUES = (0.33, 0.42, 0.5, 0.6, 0.66, 0.0)  # greens, blues and red
+_LENS_UM = 60  # even a clear bubble distorts the tissue this far within its rim
 
 
 @dataclass(frozen=True)
@@ -52,23 +53,24 @@ class Artist:
         profile = np.exp(-(np.minimum(edge, 5) ** 2)) if random.random() < 0.5 else (3 - 3 * edge).clip(0, 1)
         shade = self._flat(random.uniform(0, 100) + random.uniform(0, 15, 3))
         pixels = self._mixed(inside.pixels, shade, profile * random.uniform(0.45, 1))
-        return Drawn(pixels, (edge < 1) | (inside.spoilt & (blur > 2 or veil > 0.3)), depth > -rim)
+        hidden = inside.spoilt & ((depth < _LENS_UM) | (blur > 1.7 or veil > 0.3))
+        return Drawn(pixels, (edge < 1) | hidden, depth > -rim)
 
     def fold(self) -> Drawn:
         """Light passes through two or three layers of the section."""
         random = self._random
-        shift = (random.uniform(-60, 60, 2) / self._mpp * (random.random() < 0.7)).astype(int)
+        shift = (random.uniform(-60, 60, 2) / self._mpp * (random.random() < 0.9)).astype(int)
         layer = np.roll(self._pixels, tuple(shift), (0, 1))
         layer = layer[::-1] if random.random() < 0.25 else layer
-        passed = np.linspace(0, 1, 256) ** random.uniform(0.7, 2) if random.random() < 0.8 else np.ones(256)
-        dimming = random.uniform(0.7, 1.1) if passed[0] == 0 else random.uniform(0.35, 0.6)
+        passed = np.linspace(0, 1, 256) ** self._between(0.7, 1.8) if random.random() < 0.9 else np.ones(256)
+        dimming = random.uniform(0.8, 1.12) if passed[0] == 0 else random.uniform(0.35, 0.6)
         through = cv2.LUT(layer, np.clip(255 * passed * dimming, 0, 255).astype(np.uint8))
         folded = cv2.multiply(self._pixels, through, scale=1 / 255)
-        if random.random() < 0.5:
+        if random.random() < 0.35:
             folded = self._blurred(folded, self._between(0.7, 3))
-        drawn = self._laid(folded, self._band(self._between(20, 220)), self._between(1, 15))
+        drawn = self._laid(folded, self._band(self._between(25, 190)), self._between(1, 12))
         darkened = cv2.transform(cv2.subtract(self._pixels, folded), np.full((1, 3), 1 / 3))
-        return Drawn(drawn.pixels, drawn.spoilt & (self._blurred(darkened, 8) > 20), drawn.touched)
+        return Drawn(drawn.pixels, drawn.spoilt & (self._blurred(darkened, 12) > 12), drawn.touched)
 
     def blur(self) -> Drawn:
         sigma = self._between(1.9, 12)
