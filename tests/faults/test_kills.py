@@ -102,13 +102,17 @@ def test_a_killed_export_leaves_a_whole_file_or_none_and_its_scratch_is_cleared(
     for kill in range(8 if THOROUGH else 2):
         if kill % 4 == 3:
             shutil.rmtree(path.parent)
+            path.parent.mkdir()
+        left = set(path.parent.glob(".*"))
 
-        answers = killed_after(moments.uniform(0, 1.5 * seconds), exporting, slide, path)
+        with started(exporting, slide, path) as news:
+            while not (set(path.parent.glob(".*")) - left or news.poll(0.001)):  # until it begins to write
+                pass
+            time.sleep(seconds * moments.random() ** 3)  # mostly early: `seconds` includes its imports
 
-        assert all(answer.status == 0 for answer in answers)
+        assert all(answer.status == 0 for answer in told(news))
         assert not path.exists() or contents(path) == whole
         assert len(list(path.parent.glob(".*"))) <= 1
-        path.parent.mkdir(exist_ok=True)
     assert waveseg("export", slide, path).status == 0
     assert list(path.parent.iterdir()) == [path] and contents(path) == whole
 
