@@ -2,16 +2,19 @@
 
 import json
 import struct
+import zlib
 
 import numcodecs
 import numpy as np
 import pytest
+import shapely
 import tifffile
 from limits import absurd, samples
 from limits.absurd import PIXELS, text
 from limits.verdict import fault_in
 from slides import writers
 
+from napari_waveseg.analysis.shapes import packed
 from napari_waveseg.errors import WavesegError
 
 TRIANGLE = {"type": "Polygon", "coordinates": [[[0, 0], [9, 0], [0, 9]]]}
@@ -92,3 +95,14 @@ def test_it_is_read_or_its_cause_is_named(tmp_path, name):
             use(tmp_path / name)
     else:
         use(tmp_path / name)
+
+
+def test_a_stored_outline_that_crosses_itself(tmp_path):
+    (sample,) = samples.analyses(tmp_path)
+    bow_tie = shapely.Polygon([(50, 50), (250, 150), (250, 50), (50, 150)])
+    reference = json.loads((sample.path / "reference.json").read_text()) | {"extent": packed([bow_tie])}
+    del reference["checksum"]
+    checksum = zlib.crc32(json.dumps(reference).encode())
+    (sample.path / "reference.json").write_text(json.dumps({"checksum": checksum} | reference))
+
+    assert fault_in(sample.use, sample.path) is None

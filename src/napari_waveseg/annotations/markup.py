@@ -52,7 +52,7 @@ class _Watched:
         self._top = self._newest = self.builder.start("", {})
         self._newest_at = 0
 
-    def read(self, size: int, /) -> bytes:
+    def read(self, size: int = -1, /) -> bytes:
         newest, depth = self._top, 0
         while len(newest):
             newest, depth = newest[-1], depth + 1
