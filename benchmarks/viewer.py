@@ -34,7 +34,13 @@ def show(what, seconds, limit=None, note=""):
 
 
 def show_spread(what, times, limit):
-    show(what, np.quantile(times, 0.9), limit, f"9 in 10 are quicker; the slowest {1000 * max(times):.0f} ms")
+    (wall, own), slowest = np.quantile(times, 0.9, axis=0), np.max(times, axis=0)[0]
+    note = f"9 in 10 are quicker; {1000 * own:.0f} ms of CPU time; the slowest {1000 * slowest:.0f} ms"
+    show(what, wall, limit, note)
+
+
+def clocks():
+    return time.perf_counter(), time.thread_time()
 
 
 class Stalls:
@@ -52,7 +58,7 @@ class Stalls:
         self._tick()
 
     def _tick(self):
-        self._ticks.append((time.perf_counter(), time.thread_time()))
+        self._ticks.append(clocks())
 
     def show(self, what, limit=None):
         wall, own = np.diff(self._ticks, axis=0).max(axis=0)
@@ -83,10 +89,12 @@ def settle(panel):
 
 
 def paced(action, values):
-    """The time of each call, with the window drawn between them as it is for a user."""
+    """The wall and CPU time of each call, with the window drawn between them as it is for a user."""
     times = []
     for value in values:
-        times.append(timed(lambda value=value: action(value)))
+        start = clocks()
+        action(value)
+        times.append(np.subtract(clocks(), start))
         pause(0.03)
     return times
 

@@ -218,6 +218,7 @@ def test_the_next_slide_keeps_the_users_opacity_and_shows_its_own_outlines(segme
     for name, width in (("one.tif", 4000), ("next.tif", 900)):  # the second takes over the first one's layer
         user.desk.open(write_slide(tmp_path / name, paint(width, 700, [disc(300, 400, 150)]), mpp=1))
         user.settle()
+    assert user.viewer.scene.camera.center[-2:] == pytest.approx((350, 450), abs=5)
     assert not inked(user.screenshot(), Ink.MODEL).any()
     user.click(user.panel.slide.segment)
     rows, columns = np.nonzero(inked(user.screenshot(), Ink.MODEL))

@@ -57,6 +57,7 @@ class Image(napari.layers.Image):
     """napari finds a layer's type by its class name, so this one has to keep it."""
 
     corner_pixels: Array
+    scale: Array
     detail = 1.0
     """The fewest data pixels to a screen pixel; below 1, a coarser level is drawn than napari would choose.
     """
@@ -88,6 +89,8 @@ class Image(napari.layers.Image):
     def show(self, levels: list[Any]) -> None:
         self.corner_pixels = np.zeros_like(self.corner_pixels)  # napari would keep those of the old level
         self.data = levels
+        if not self.visible:  # napari then keeps the old extent, which the view is reset to
+            self.scale = self.scale
 
 
 def lazy_levels(

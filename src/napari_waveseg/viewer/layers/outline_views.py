@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 import cv2
@@ -53,6 +54,7 @@ class OutlineViews:
     def __init__(self, desk: Desk, step: Scale) -> None:
         self._desk, self._pen = desk, Pen()
         self.step = (step[0] / 2**FINER, step[1] / 2**FINER)
+        self._parts = cache(lambda edit: polygons_of(edit.zone))  # the pen knows a polygon by its identity
         self._memos: dict[str, tuple[object, Any]] = {}
 
     def outlines(self, level: int, box: Box) -> Array:
@@ -126,9 +128,9 @@ class OutlineViews:
         edits, scale = self._desk.current.corrections.log.edits, self._scale(level)
 
         def fill() -> tuple[Array, Array]:
-            zones = np.array([edit.zone for edit in edits if edit.decides], object)
+            zones = np.array([part for edit in edits if edit.decides for part in self._parts(edit)], object)
             near = boxes_meeting(shapely.bounds(zones).T, box.bounds(scale))
-            mask = self._pen.fill(polygons_of(zones[near].tolist()), box, scale)
+            mask = self._pen.fill(zones[near].tolist(), box, scale)
             return mask, cv2.dilate(mask, _RIM)
 
         return self._memo("decided", (level, box, edits), fill)
