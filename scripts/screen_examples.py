@@ -71,6 +71,8 @@ class Examples:
     def _scene(self) -> Array:
         random, pixels = self.random, self._tissue()
         if random.random() < 0.3:
+            pixels = self._beside_other_tissue(pixels)
+        if random.random() < 0.3:
             pixels = self._with_dense_epithelium(pixels)
         if random.random() < 0.25:
             field = cv2.resize(random.standard_normal((3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
@@ -116,6 +118,20 @@ class Examples:
         dense = ((level - red) / random.uniform(3, 14) + 0.5).clip(0, 1)
         passed = 1 - random.uniform(0.15, 0.5) * random.uniform((0.8, 0.6, 0.4), (1, 1, 0.9))
         return cv2.blendLinear(pixels, cv2.transform(pixels, np.diag(passed)), 1 - dense, dense)
+
+    def _beside_other_tissue(self, pixels: Array) -> Array:
+        """An abrupt change of tissue or stain, as at a scanner's seam, hides nothing."""
+        random, other = self.random, np.zeros((SIDE, SIDE), np.uint8)
+        for _ in range(random.integers(1, 3)):
+            if random.random() < 0.6:
+                rows, columns = (slice(*sorted(random.integers(-SIDE, 2 * SIDE, 2).clip(0))) for _ in "yx")
+                other[rows, columns] = 1
+                other[:, random.integers(SIDE) :] ^= 1
+            else:
+                field = cv2.resize(random.standard_normal((3, 3)), other.shape, interpolation=cv2.INTER_CUBIC)
+                other = (field > random.uniform(-0.3, 0.5)).view(np.uint8)
+            pixels = cv2.copyTo(self._tissue(), other, pixels.copy())
+        return pixels
 
     def _lined(self, pixels: Array, empty: Array) -> Array:
         """A surface epithelium is a dark, even band like a fold, but it follows the tissue's edge."""

@@ -25,7 +25,7 @@ FRESH, REPLAYED, KEPT = 10, 14, 4000
 """Examples drawn for a step, those that it takes from earlier steps, and how many are kept for that."""
 WIDTH = 48
 CLEAN_WEIGHT = 2.0
-STAGES = ((24000, 6e-3), (4000, 1.5e-3))
+STAGES = ((24000, 6e-3), (4000, 1.5e-3), (5000, 1.5e-3))
 """The steps of each, and its highest learning rate."""
 INPUT_SCALE = 1 / 64
 
