@@ -5,6 +5,7 @@ DATA holds ebhi/, glas/ and textures/. WORK (default: build/colon) takes the scr
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from colon_extras import synthetic_manifest, texture_manifest
@@ -77,7 +78,8 @@ def main(data: Path, work: Path = Path("build/colon")) -> None:
         texture_manifest(data / "textures", work),
         synthetic_manifest(work),
     ]
-    cohort, model = Cohort.read(manifests, SHARES), None
+    names = ["ebhi/train.csv", "glas/train.csv", "the textures", "synthetic tissue"]
+    cohort, model = replace(Cohort.read(manifests, SHARES), names=names), None
     watcher = Watcher(print, on_check=lambda check: print(check, flush=True))
     # The second stage restarts the learning rate, and gives most of its time to LL.
     for name, recipe in (("first", FIRST), ("second", SECOND)):

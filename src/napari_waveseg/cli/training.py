@@ -87,9 +87,6 @@ def train(
         steps=steps,
     )
     stated = {name: text for name, text in (("organ", organ), ("target", target)) if text}
-    named = dict.fromkeys("reviewed slides" if path.suffix == ".waveseg" else path.name for path in manifests)
-    data = f"Trained on {', '.join(named)}."
-    card = Card.model_validate({"name": out.stem, "data": data, **stated})
     with watching() as watcher:
         from napari_waveseg.training import fine_tune
         from napari_waveseg.training import train as training
@@ -102,10 +99,12 @@ def train(
             check_replaceable(out, overwrite=overwrite, inputs=[Path(start or "")])
             chosen = chosen.changed(learning_rate=fine_tune.LEARNING_RATE)
             minutes = minutes or (None if steps else fine_tune.MINUTES)
+        cohort = Cohort.read(manifests, options.numbers(shares, "--shares"), mpp)
+        data = f"Trained on {', '.join(cohort.names)}."
+        card = Card.model_validate({"name": out.stem, "data": data, **stated})
         lesson = Lesson(
             chosen, card, seed, pretrained, base, device, Limits(minutes, patience), True, watcher
         )
-        cohort = Cohort.read(manifests, options.numbers(shares, "--shares"), mpp)
         if folds:
             check_replaceable(out, overwrite=overwrite)
             result = cross_validate(lesson, cohort, folds, out.with_suffix(".folds"))

@@ -39,7 +39,7 @@ class Cohort:
         if len(shares) != count or min(shares) <= 0:
             raise SettingsError(f"{count} sources need as many shares, each above 0.")
         cases = [read_manifest(path, mpp=mpp) for path in manifests]
-        names = [f"{path.resolve().parent.name}/{path.name}" for path in manifests]
+        names = _names(manifests)
         groups = [[LabelledSlide(case) for case in group] for group in cases]
         if analyses:
             return cls(
@@ -54,6 +54,14 @@ class Cohort:
             for side in (False, True)
         )
         return kept, out
+
+
+def _names(manifests: Sequence[Path]) -> list[str]:
+    """For the model's card, which is shared, so they name no folder: one may be named after a patient."""
+    names = ["a folder of slides" if path.is_dir() else path.name for path in manifests]
+    return [
+        f"{name} (source {number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)
+    ]
 
 
 def _reviewed(folder: Path) -> LabelledSlide:
