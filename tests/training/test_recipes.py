@@ -12,6 +12,7 @@ from napari_waveseg.models.torch_runtime import TorchRuntime
 from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.lesson import Lesson
 
+AXIS = (0.8, 0.6)
 SMALL = {"encoder": "tu-test_resnet", "steps": 30, "patches": ((128, 4),), "learning_rate": 1e-2}
 SMALLER_STILL = {
     "paper": {"tile": 256, "halo": 0, "patches": ((128, 2),), "steps": 40, "learning_rate": 2e-3},
@@ -35,10 +36,9 @@ def test_every_recipe_learns_from_scratch_saves_loads_and_segments(name, manifes
     with segment(held[0].case.slide, loaded, out=tmp_path, fusion="wae") as analysis:
         assert analysis.maps.members == recipe.members
         assert dice(outlines(analysis), held[0].reference.tumour) > 0.8
-    shape = (2, 4 if recipe.takes_bands else 3, 192, 320)
-    inputs = np.random.default_rng(0).standard_normal(shape, np.float32)
-    in_torch = TorchRuntime(loaded, "cpu").predict(inputs).astype(int)
-    assert np.abs(OnnxRuntime(loaded, 1).predict(inputs) - in_torch).max() <= 1
+    windows = list(np.random.default_rng(0).integers(0, 256, (2, 192, 320, 3), np.uint8))
+    in_torch = TorchRuntime(loaded, "cpu").predict(windows, AXIS).astype(int)
+    assert np.abs(OnnxRuntime(loaded, 1).predict(windows, AXIS) - in_torch).max() <= 1
 
 
 def test_overlapping_tiles_are_averaged():
@@ -47,11 +47,9 @@ def test_overlapping_tiles_are_averaged():
 
         batch = 2
 
-        def predict(self, tiles):
-            return np.broadcast_to(tiles[:, :, :1, :1].transpose(0, 2, 3, 1), (len(tiles), 16, 16, 4)).astype(
-                np.uint8
-            )
+        def predict(self, tiles, axis):
+            return np.stack([np.full((16, 16, 4), tile[0, 0, 0]) for tile in tiles])
 
-    columns = np.broadcast_to(np.arange(128, dtype=np.float32), (4, 64, 128))
-    values = predict_by_tiles(Corner(), Recipe(name="tiled", tile=128), columns)
+    columns = np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None] // 2, (128, 256, 3))
+    values = predict_by_tiles(Corner(), Recipe(name="tiled", tile=128), columns, AXIS)
     assert values[0, ::8, 0].tolist() == [0, 16, 48, 64]

@@ -45,7 +45,7 @@ def test_patches_are_balanced_and_match_their_labels(tmp_path, mpp):
     left_part = shapely.box(0, 0, 0.6 * side, side)
     sampler = Sampler([[LabelledSlide(Case(path, "none"), Reference("", [tumour], left_part))]], [1], 0.5)
     random = np.random.default_rng(0)
-    patches = [sampler.draw(128, random) for _ in range(120)]
+    patches = [sampler.draw(128, random, zoom=1.3) for _ in range(120)]
     sampler.close()
     dark = np.array([patch.pixels[::2, ::2, 1] < 105 for patch in patches])
     labels = np.array([patch.label > 127 for patch in patches])
@@ -147,5 +147,6 @@ def test_the_command_writes_a_fitted_model_and_nothing_beside_its_inputs(
         "mine.curves.png",
     }
     assert set(manifest.parent.iterdir()) == before
+    assert manifest.parent.name not in info.card.model_dump_json()
     assert main([*arguments, "--encoder", "nonsense"]) == 1
     assert "cannot make an encoder 'nonsense'" in capsys.readouterr().err

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from napari_waveseg.wavelet.haar import BANDS
+from napari_waveseg.wavelet.rules import RULES
 
 COMPACT_ENCODER = "tu-mobilenetv4_conv_small"
 _MOST_STRIDES = 16  # in a tile or its halo; the work grows with the square
@@ -54,6 +55,8 @@ class Schedule(_Frozen):
     learning_rate: float = Field(2e-3, gt=0, le=1)
     optimiser: Literal["adamw", "muon"] = "adamw"
     """A patch classifier always learns by SGD."""
+    zoom: float = Field(1.28, ge=1, le=3)
+    """Patches are enlarged or shrunk by up to this factor."""
     augmentation: Literal["many labs", "colour noise"] = "many labs"
     """Both flip, turn and scale. The first also restains, rescans and pastes tissues together."""
 
@@ -98,7 +101,8 @@ class Recipe(_Frozen):
     @property
     def rules(self) -> tuple[str, ...]:
         """Those that can fuse its members; the first is the default."""
-        return ("wwe", "wae", "learned") if self.takes_bands else ("wae", "learned")[: len(self.networks)]
+        usable = tuple(rule for rule in RULES if self.takes_bands or rule != "wwe")
+        return usable if len(self.networks) > 1 else usable[:1]
 
     def changed(self, **fields: object) -> Self:
         """Each name is a field of the recipe, of its schedule, or of all its members."""

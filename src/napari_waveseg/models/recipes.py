@@ -45,9 +45,14 @@ RECIPES = {
         _spatial("standard", 512),
         _spatial("small-roi", 256),
         _spatial("low-resolution", 1024, shrink=2),
-        # For images of about 1 µm/px and 300 px a side.
-        _lung(
-            "lung", 1, 32, mpp=1.0, cell=4, stride=16, window=512, halo=64, steps=1500, patches=((128, 12),)
+        # For images of about 1 µm/px and 300 px a side. The FCN draws the outlines, so it gets most steps.
+        _lung("lung", 1, 32, mpp=1.0, cell=4, stride=16, window=512, halo=64).changed(
+            steps=4500,
+            patches=((128, 12),),
+            turns=((0, 1), (0,), (0,), (0,), (0,)),
+            optimiser="muon",
+            learning_rate=5e-3,
+            zoom=1.65,
         ),
         # For whole slides at 40×, with the lung paper's own sizes.
         _lung(

@@ -10,7 +10,7 @@ from napari_waveseg.training.artefacts import Artist
 from napari_waveseg.training.sampling import LABEL_STEP, Patch
 from napari_waveseg.wavelet.projection import Axis, principal_axis
 
-_BESIDE_GLASS, _BESIDE_TISSUE, _BLEMISHED = 0.06, 0.34, 0.18
+_BESIDE_GLASS, _BESIDE_TISSUE, _BLEMISHED = 0.06, 0.34, 0.12
 
 
 def many_labs(patches: list[Patch], mpp: float, random: np.random.Generator) -> list[Patch]:

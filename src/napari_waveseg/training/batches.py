@@ -31,10 +31,11 @@ class Batches:
 
     def __getitem__(self, step: int) -> Batch:
         random = np.random.default_rng([self.seed, step])
-        side, size = self.recipe.schedule.patches[step % len(self.recipe.schedule.patches)]
-        patches = [self.sampler.draw(side, random) for _ in range(size)]
+        schedule = self.recipe.schedule
+        side, size = schedule.patches[step % len(schedule.patches)]
+        patches = [self.sampler.draw(side, random, schedule.zoom) for _ in range(size)]
         if self.augmented:
-            patches = AUGMENTATIONS[self.recipe.schedule.augmentation](patches, self.recipe.mpp, random)
+            patches = AUGMENTATIONS[schedule.augmentation](patches, self.recipe.mpp, random)
         cells = (side // self.recipe.cell,) * 2
         inputs = [network_input(one.pixels, wobbled_axis(one.pixels, random), self.recipe) for one in patches]
         labels = [cv2.resize(one.label, cells, interpolation=cv2.INTER_AREA) for one in patches]

@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 from napari_waveseg.models.lung_networks import PatchClassifier
 from napari_waveseg.training.precision import mixed_precision
 
-_SGD_RATE = 5  # times the schedule's, which suits Adam
+_SGD_RATE = 3  # times the schedule's, which suits Adam
 _DECAY, _MOMENTUM = 0.05, 0.9
 _NARROWEST = 8
 _ADAMS_STEP = 0.2  # the usual root mean square of its updates, so that one learning rate suits both

@@ -107,15 +107,14 @@ class Sampler:
         totals = np.cumsum(weights)
         self._odds = totals / totals[-1]
 
-    def draw(self, side: int, random: np.random.Generator) -> Patch:
-        """A patch at a random angle and scale, mirrored where it leaves the image."""
-        angle = random.integers(4) * math.pi / 2 + random.uniform(0, math.pi / 2) * (
-            random.random() < _TILTED
-        )
+    def draw(self, side: int, random: np.random.Generator, zoom: float = 1) -> Patch:
+        """At a random angle and scale, within `zoom` either way; mirrored where it leaves the image."""
+        tilt = random.random() if random.random() < _TILTED else 0
+        angle = (random.integers(4) + tilt) * math.pi / 2
         cos, sin = math.cos(angle), math.sin(angle)
         # The margin is whole on both sides and in both grids, so a right angle needs no interpolation.
         margin = 2 * LABEL_STEP * round(side * (abs(cos) + abs(sin) - 1) / (2 * LABEL_STEP))
-        upright = self._upright(side, margin, random)
+        upright = self._upright(side, margin, zoom, random)
         turn = np.array([[cos, -sin], [sin, cos]]) * (1, random.choice((-1, 1)))
         return Patch(_turned(upright.pixels, turn, side), _turned(upright.label, turn, side // LABEL_STEP))
 
@@ -123,14 +122,13 @@ class Sampler:
         while self._slides:
             self._slides.popitem()
 
-    def _upright(self, side: int, margin: int, random: np.random.Generator) -> Patch:
+    def _upright(self, side: int, margin: int, zoom: float, random: np.random.Generator) -> Patch:
         labelled, is_tumour = self._choices[self._odds.searchsorted(random.random(), "right")]
         slide = self._slides[labelled.case]
         size = np.array(slide.require_pixel_size())
         # Read near the working resolution where the slide is finer, and at its own where it is coarser.
         reduction = max(1, int(self._mpp / size.max() + 0.05))
-        zoom = np.exp(random.uniform(-0.25, 0.25) + random.uniform(-0.08, 0.08, 2))
-        step = self._mpp / size / reduction * zoom
+        step = self._mpp / size / reduction * zoom ** random.uniform(-1, 1) * random.uniform(0.92, 1.08, 2)
         extent = Box(0, 0, slide.width, slide.height).over(reduction)
         limits = np.array(extent[2:])
         inset = np.minimum(step * side * 0.4, limits / 2)
