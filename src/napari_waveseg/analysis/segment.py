@@ -9,7 +9,7 @@ from napari_waveseg.files import StrPath
 from napari_waveseg.inference.control import Control
 from napari_waveseg.models.card import ModelInfo
 from napari_waveseg.models.model import DEFAULT_MODEL, Model, load_model
-from napari_waveseg.models.runtimes import Runtime, check_device, open_runtime
+from napari_waveseg.models.runtimes import Runtime, open_runtime
 from napari_waveseg.slides.pixel_size import Mpp
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.wavelet.fusion import Fusion
@@ -51,19 +51,13 @@ def segment(
     """
     model, options = load_model(model), FusionOptions(fusion, weights, threshold)
     options.over(model.info)  # bad settings are refused before any work
-    if isinstance(device, str):
-        check_device(device)
     with ExitStack() as on_failure, ExitStack() as afterwards:
+        if isinstance(device, str):
+            device = afterwards.enter_context(closing(open_runtime(model, device)))
         analysis = on_failure.enter_context(Analysis.open(slide, mpp, out, own=True))
         analysis.begin(model).verify()
-        analysis.set_fusion(
-            options.over(model.info, analysis.record.tuned.get(model.info.digest)), tuned=False
-        )
-        runtime = (
-            afterwards.enter_context(closing(open_runtime(model, device)))
-            if isinstance(device, str)
-            else device
-        )
-        analysis.run(model, runtime, control)
+        tuned = analysis.record.tuned.get(model.info.digest)
+        analysis.set_fusion(options.over(model.info, tuned), tuned=False)
+        analysis.run(model, device, control)
         on_failure.pop_all()
     return analysis

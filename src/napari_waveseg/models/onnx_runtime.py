@@ -25,6 +25,10 @@ class OnnxRuntime:
     batch = 1
 
     def __init__(self, model: Model, threads: int) -> None:
+        if model.foreign:  # now, so that a broken model changes no analysis
+            from napari_waveseg.models.trial import try_out  # slow to import
+
+            try_out(model)
         self.lanes = min(threads, _MOST_LANES)
         self._model, self._threads = model, threads - self.lanes + 1
         self._session: Any = None
@@ -38,9 +42,8 @@ class OnnxRuntime:
         """The networks alone, on a batch of `network_input`."""
         recipe = self._model.info.recipe
         cells = [side * recipe.input_step // recipe.cell for side in inputs.shape[2:]]
-        session = self._loaded()
         try:
-            (probabilities,) = session.run(None, {"bands": inputs})
+            (probabilities,) = self._loaded().run(None, {"bands": inputs})
         except Exception as error:  # ONNX Runtime's errors have no base of their own
             raise ModelError(
                 f"The network of model {self._model.name} fails on this slide, or runs out of memory."
@@ -56,10 +59,5 @@ class OnnxRuntime:
 
     def _loaded(self) -> Any:
         with self._lock:
-            if self._session is None:
-                if self._model.foreign:
-                    from napari_waveseg.models.trial import try_out
-
-                    try_out(self._model)
-                self._session = open_session(self._model.graph, self._threads)
+            self._session = self._session or open_session(self._model.graph, self._threads)
             return self._session
