@@ -1,7 +1,7 @@
 import napari
 import pytest
-from toys import darkness_model, disc, paint, write_slide
-from viewer.users import User
+from toys import disc, paint, write_slide
+from viewer.users import User, save_toy_model
 
 from napari_waveseg.viewer.panel import show_panel
 
@@ -16,9 +16,8 @@ def viewer(qtbot):
 
 @pytest.fixture
 def user(viewer, qtbot, tmp_path, caplog):
-    darkness_model().save(tmp_path / "toy.wavemodel")
     panel = show_panel(viewer)
-    panel.desk.run.choose_model(str(tmp_path / "toy.wavemodel"))
+    panel.desk.run.choose_model(str(save_toy_model(tmp_path / "toy.wavemodel")))
     yield User(panel, qtbot)
     logged = [*caplog.get_records("setup"), *caplog.get_records("call")]
     assert not [record for record in logged if record.name.startswith("napari_waveseg")]

@@ -1,6 +1,7 @@
 import gc
 import os
 import threading
+import weakref
 
 import numpy as np
 import psutil
@@ -112,13 +113,14 @@ def test_random_clicks_and_keys_break_nothing(sparing, files, tmp_path, monkeypa
 
 def test_slide_after_slide_leaves_memory_threads_and_files_flat(sparing, tmp_path):
     user, process, warm_up = sparing, psutil.Process(), 10 if THOROUGH else 3
-    pixels, levels = paint(2000, 1500, [disc(700, 700, 400)]), []
+    pixels, levels, alive = paint(2000, 1500, [disc(700, 700, 400)]), [], weakref.WeakSet()
     for number in range(100 if THOROUGH else 7):
         pixels[0, :, 0] = number
         user.open(write_slide(tmp_path / f"{number}.tif", pixels))
         user.click(user.panel.slide.segment)
         user.viewer.screenshot(flash=False)
         assert len(user.shown()) == 1
+        alive.add(user.desk.current)
         if number % 3 == 0:  # otherwise the next slide closes it
             user.viewer.layers.remove(f"{number}.tif")
             user.settle()
@@ -127,7 +129,8 @@ def test_slide_after_slide_leaves_memory_threads_and_files_flat(sparing, tmp_pat
             levels += [
                 (number, process.memory_info().rss / 1e6, threading.active_count(), len(process.open_files()))
             ]
-    numbers, megabytes, threads, files = np.array([level for level in levels if level[0] >= warm_up]).T
+    _, megabytes, threads, files = np.array([level for level in levels if level[0] >= warm_up]).T
     print(f"{megabytes.round()} MB, {threads} threads, {files} open files")
     assert threads[-1] <= threads[0] and files[-1] <= files[0]
-    assert megabytes[-1] - megabytes[0] < 20 + 0.2 * (numbers[-1] - numbers[0])  # one slide's pixels are 9 MB
+    assert len(alive) <= 1
+    assert megabytes[-1] - megabytes[0] < 150  # the allocator wavers by 60; one slide's pixels are 9

@@ -10,8 +10,8 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
-from toys import darkness_model, dice, disc, paint, write_slide
-from viewer.users import exported
+from toys import dice, disc, paint, write_slide
+from viewer.users import exported, save_toy_model
 
 from napari_waveseg import Analysis, segment
 from napari_waveseg.analysis.edit_log import EditLog
@@ -111,7 +111,7 @@ napari.run()
 
 
 def test_closing_napari_mid_run_export_and_learning_ends_it_all(slide, tmp_path):
-    darkness_model().save(model := tmp_path / "toy.wavemodel")
+    model = save_toy_model(tmp_path / "toy.wavemodel")
     with segment(slide, model=model) as analysis:
         analysis.corrections.mark_reviewed()
     fresh, out = write_slide(tmp_path / "wide.tif", paint(12000, 600)), tmp_path / "maps.ome.zarr"

@@ -8,6 +8,7 @@ from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
+from toys import darkness_model
 
 from napari_waveseg.annotations.labels import LESION
 from napari_waveseg.exports.outlines import UNREADABLE
@@ -73,6 +74,13 @@ class User:
     @property
     def message(self):
         return self.panel.outcome.message.text()
+
+
+def save_toy_model(path):
+    """With small windows, so that a run has many and can be stopped halfway."""
+    model = darkness_model()
+    model.updated(recipe=model.info.recipe.model_copy(update={"window": 1024})).save(path)
+    return path
 
 
 def inked(picture, ink):
