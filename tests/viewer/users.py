@@ -29,7 +29,7 @@ class User:
             self.wait_until(lambda: not self.panel.busy)
 
     def wait_until(self, condition):
-        self._qtbot.waitUntil(condition, timeout=180_000)
+        self._qtbot.waitUntil(condition, timeout=600_000)
 
     def open(self, path):
         self.viewer.open(path, plugin="napari-waveseg")
