@@ -8,7 +8,7 @@ from toys import darkness_model
 from napari_waveseg import Fusion, load_model
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.model import BUNDLED, Model
-from napari_waveseg.models.runtimes import open_runtime
+from napari_waveseg.models.onnx_runtime import OnnxRuntime
 
 
 @pytest.fixture
@@ -67,8 +67,8 @@ def test_an_unknown_name_lists_the_bundled_models():
 
 
 def test_a_graph_that_cannot_be_loaded_is_explained():
-    with pytest.raises(ModelError, match="toy cannot be loaded"):
-        open_runtime(replace(darkness_model(), graph=b"nonsense"), "cpu")
+    with pytest.raises(ModelError, match="toy cannot be used"):
+        OnnxRuntime(replace(darkness_model(), graph=b"nonsense", foreign=True), 1)
 
 
 def test_the_bundled_model_is_small_and_says_what_it_does_not_look_for():
