@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container
+from typing import Any
 
 import numpy as np
 import onnx
@@ -67,7 +68,7 @@ class Convolutions:
         self._graph.initializer.append(
             numpy_helper.from_array(1 / by[:, None, None, None], f"{name}/weights")
         )
-        shape = {"strides": [1, 1], "dilations": [1, 1], "pads": [0] * 4, "group": len(by)}
+        shape: dict[str, Any] = {"strides": [1, 1], "dilations": [1, 1], "pads": [0] * 4, "group": len(by)}
         node = helper.make_node("Conv", [addition.input[1], f"{name}/weights"], [name], name, **shape)
         addition.input[1] = name
         self._graph.node.insert(list(self._graph.node).index(addition), node)
