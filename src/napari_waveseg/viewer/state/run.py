@@ -82,6 +82,7 @@ class Run:
         control, shown = self._take_over(), desk.result.pyramid
 
         def segment() -> MapPyramid:
+            runtime = self._runtime_for(choice.model)  # first, since it refuses a broken model
             maps = analysis.begin(choice.model)
             pyramid = shown if shown and shown.maps is maps else MapPyramid(maps)
 
@@ -90,7 +91,7 @@ class Run:
                 desk.post(lambda: self._advanced(control, pyramid, progress))
 
             control.report = report
-            analysis.run(choice.model, self._runtime_for(choice.model), control)
+            analysis.run(choice.model, runtime, control)
             pyramid.catch_up()  # maps that were finished already bring no report
             return pyramid
 
