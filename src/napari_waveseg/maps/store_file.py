@@ -26,7 +26,8 @@ _TABLES = {
     "CREATE TABLE chunks "
     "(y INTEGER, x INTEGER, artefacts BLOB, checksum INTEGER, data BLOB, PRIMARY KEY (y, x))",
 }
-_GRID, _AXIS = TypeAdapter(Grid), TypeAdapter(Axis)
+_GRID = TypeAdapter(Grid)
+_AXIS: TypeAdapter[Axis] = TypeAdapter(Axis)
 _LARGEST_MASK = 1 << 30
 DAMAGE = (DamagedError, zlib.error, ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 """What reading a damaged file raises. A busy or failing disk raises none of these."""

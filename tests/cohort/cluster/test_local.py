@@ -54,7 +54,9 @@ def test_ctrl_c_stops_quietly_and_leaves_no_worker(slide, moment):
     slides = [slide(f"{number}.tif", 1) for number in range(2)] * 500
     line = ("-m", "napari_waveseg", "segment", *slides, "-m", "toy", "-o", "out", "--workers", 2)
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with clusters.python(*line, "--device", "cpu", start_new_session=True, **pipes) as command:
+    # A shell's background jobs ignore Ctrl+C, and so would a command that they start.
+    heeding = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with clusters.python(*line, "--device", "cpu", **heeding, **pipes) as command:
         wait_until(
             lambda: is_importing(command) if moment == "starting" else Path("out/summary.csv").exists()
         )
