@@ -152,8 +152,12 @@ def docked_panel(viewer):
     width, height = viewer.window.geometry()[2:]
     viewer.window.resize(width + CANVAS[0] - panel.canvas.width(), height + CANVAS[1] - panel.canvas.height())
     settle(panel)
-    frame = statistics.median(timed(panel.canvas.repaint) for _ in range(5))
-    show("Drawing one frame", frame, note=f"{panel.canvas.width()} × {panel.canvas.height()}")
+    frame = statistics.median(timed(panel.canvas.grabFramebuffer) for _ in range(5))
+    show(
+        "Drawing one frame, and reading it back",
+        frame,
+        note=f"{panel.canvas.width()} × {panel.canvas.height()}",
+    )
     return panel
 
 

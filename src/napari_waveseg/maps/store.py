@@ -16,7 +16,7 @@ from napari_waveseg.maps.store_file import Chunk as Chunk
 from napari_waveseg.wavelet.projection import Axis
 
 _CHUNK_IN_MASK = CHUNK // MASK_STEP
-_CACHED_CHUNKS = 2048
+_CACHED_CHUNKS = 1024
 
 
 class Status(IntEnum):

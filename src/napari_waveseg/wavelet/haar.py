@@ -20,9 +20,9 @@ def haar(image: Array, out: Array | None = None) -> Array:
 
 
 def inverse_haar(bands: Array) -> Array:
-    _, height, width = bands.shape
+    height = bands.shape[1]
     corners = _butterfly(bands[0], bands[1], bands[2], bands[3], np.empty_like(bands))
-    return corners.reshape(2, 2, height, width).transpose(2, 0, 3, 1).reshape(2 * height, 2 * width)
+    return np.stack([cv2.merge(list(pair)) for pair in (corners[:2], corners[2:])], 1).reshape(2 * height, -1)
 
 
 def _butterfly(a: Array, b: Array, c: Array, d: Array, out: Array) -> Array:

@@ -13,6 +13,8 @@ from napari_waveseg.models.inputs import network_input
 from napari_waveseg.viewer.state.desk import Desk
 from napari_waveseg.wavelet.rules import wwe_pixels
 
+_STRIP = 32  # rows of blocks at a time, so that the intermediate arrays stay in the processor's cache
+
 
 def cell_level(pyramid: MapPyramid) -> int:
     """The level at which a pixel is one cell."""
@@ -66,5 +68,9 @@ def _exact_wwe(pyramid: MapPyramid, weights: tuple[float, ...], box: Box) -> Arr
     blocks = box.over(2)
     values = pyramid.read(blocks, 1 - cell_level(pyramid), lambda values: values)
     tissue = enlarged(pyramid.maps.tissue, MASK_STEP * pyramid.maps.grid.cell, blocks.times(2))
-    pixels = wwe_pixels(np.stack(cv2.split(values)).astype(np.float32), weights, tissue)
-    return cv2.convertScaleAbs(np.maximum(pixels, 0, out=pixels))[box.within(blocks.times(2))]
+    bands, pixels = np.stack(cv2.split(values)), np.empty(tissue.shape, np.uint8)
+    for top in range(0, blocks.height, _STRIP):
+        rows = slice(2 * top, 2 * (top + _STRIP))
+        fused = wwe_pixels(bands[:, top : top + _STRIP], weights, tissue[rows])
+        cv2.convertScaleAbs(np.maximum(fused, 0, out=fused), pixels[rows])
+    return pixels[box.within(blocks.times(2))]
