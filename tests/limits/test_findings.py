@@ -18,6 +18,7 @@ from napari_waveseg.analysis.shapes import packed
 from napari_waveseg.errors import WavesegError
 
 TRIANGLE = {"type": "Polygon", "coordinates": [[[0, 0], [9, 0], [0, 9]]]}
+TANGLE = [[1e-300, 1], [0, 16], [255, 0.5], [-1, 30], [1, 0], [0, 1], [1, -1], [7, 0], [100, 0], [-1, 65535]]
 
 
 def feature(geometry=TRIANGLE, properties=None):
@@ -46,12 +47,20 @@ def odd_dicom(path):
         file.write_bytes(file.read_bytes().replace(b"1.2.840.10008.1.2.4.50", b"1.2.840.10008.1.2.4.G\xc4"))
 
 
+def tile_of_four_gigabytes(path):
+    writers.write_philips(path, writers.tissue())
+    with tifffile.TiffFile(path, mode="r+") as file:
+        counts = file.pages[1].tags["TileByteCounts"]
+        counts.overwrite((2**32 - 9, *counts.value[1:]), dtype=4)
+
+
 def mask_short_of_tiles(path):
     tifffile.imwrite(path, np.ones((200, 300), np.uint8), tile=(64, 64), metadata=None)
     writers.retag(path, TileLength=32)
 
 
 ANNOTATIONS = {
+    "underflow.json": (feature({"type": "Polygon", "coordinates": [TANGLE]}), None),
     "properties.json": (feature(properties="text"), None),
     "measurements.json": (feature(properties={"measurements": [7, {"value": 1}]}), None),
     "measurement.json": (feature(properties={"measurements": 7}), None),
@@ -67,6 +76,7 @@ ANNOTATIONS = {
 SLIDES = {
     "blosc.zarr": (absurd.zarr({"compressor": {"id": "blosc"}}, blosc_past_its_end), None),
     "bits.tif": (one_bit_colour, "cannot be decoded"),
+    "philips.tif": (tile_of_four_gigabytes, "larger than the file"),
     "dicom": (odd_dicom, "cannot be opened"),
 }
 MANIFESTS = {

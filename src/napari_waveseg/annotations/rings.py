@@ -45,6 +45,7 @@ def fill(outlines: Sequence[Sequence[Array]]) -> Array:
     owners, rings = zip(*owned, strict=True)
     points = np.concatenate(rings)
     check_coordinates(points)
+    points[np.abs(points) < 1e-9] = 0  # GEOS divides by the squares of lengths, which would underflow
     ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
     closed = np.asarray(shapely.linearrings(points, indices=ring_of))
     check_piles(closed)

@@ -36,6 +36,8 @@ def open_tiff(path: Path) -> Slide:
 def _check_for_openslide(page: tifffile.TiffPage) -> None:
     check_size(Box(0, 0, page.imagewidth, page.imagelength), page.samplesperpixel)
     check_piece(4 * page.tilewidth * page.tilelength)
+    if max(page.databytecounts, default=0) > page.parent.filehandle.size:
+        raise BadFileError("it is cut off or damaged: it lists a tile that is larger than the file")
     if len(page.dataoffsets) < math.prod(page.chunked):
         raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
 
