@@ -54,6 +54,17 @@ def tile_of_four_gigabytes(path):
         counts.overwrite((2**32 - 9, *counts.value[1:]), dtype=4)
 
 
+def short_palette(path):
+    tifffile.imwrite(path, PIXELS[..., 0], colormap=np.zeros((3, 256), np.uint16), metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages.first.tags["ColorMap"].overwrite((0, 0, 0))
+
+
+def towering_tiles(path):
+    tifffile.imwrite(path, np.ones((200, 300), np.uint8), tile=(512, 512), compression="zlib", metadata=None)
+    writers.retag(path, TileLength=1_000_000)
+
+
 def mask_short_of_tiles(path):
     tifffile.imwrite(path, np.ones((200, 300), np.uint8), tile=(64, 64), metadata=None)
     writers.retag(path, TileLength=32)
@@ -71,12 +82,15 @@ ANNOTATIONS = {
     "order.xml": (asap(point='Order="first"'), "Order of a point"),
     "label.xml": (asap('waveseg.label="[1]"'), "noted in it is damaged"),
     "encoding.xml": (text('<?xml version="1.0" encoding="x"?><Annotations/>'), "not UTF-8"),
+    "towering.mask.tif": (towering_tiles, "far larger than its image"),
     "tiles.mask.tif": (mask_short_of_tiles, "does not list the tiles"),
 }
 SLIDES = {
     "blosc.zarr": (absurd.zarr({"compressor": {"id": "blosc"}}, blosc_past_its_end), None),
     "bits.tif": (one_bit_colour, "cannot be decoded"),
     "philips.tif": (tile_of_four_gigabytes, "larger than the file"),
+    "palette.tif": (short_palette, "too few colours"),
+    "towering.tif": (towering_tiles, "far larger than its image"),
     "dicom": (odd_dicom, "cannot be opened"),
 }
 MANIFESTS = {

@@ -14,7 +14,7 @@ from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from napari_waveseg.arrays import Array, Box, ceil_div
 from napari_waveseg.slides import tiff_file
-from napari_waveseg.slides.limits import BadFileError, check_size
+from napari_waveseg.slides.limits import BadFileError, check_size, check_tile
 from napari_waveseg.slides.streams import check_stream
 
 LARGEST_PIECE_BYTES = 1_300_000_000  # of pixels that can only be decoded at once
@@ -79,6 +79,7 @@ def _from_tiff(file: tifffile.TiffFile) -> MaskImage:
         raise BadFileError("it is damaged: it does not list the tiles that its size needs")
     if max(map(operator.add, page.dataoffsets, page.databytecounts)) > file.filehandle.size:
         raise BadFileError("it is cut off")
+    check_tile((page.tilelength, page.tilewidth), whole)
     planar = page.shaped[0] > 1
     tiles = _from_array if planar or page.is_memmappable else _from_tiles if page.is_tiled else _from_strips
     palette = None if page.colormap is None else page.colormap.T >> (8 if page.colormap.max() > 255 else 0)

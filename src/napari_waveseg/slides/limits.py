@@ -12,6 +12,7 @@ MOST_TIFF_IMAGES = 5_000
 MOST_PLANES = 1_000_000
 LARGEST_METADATA_BYTES = 16 << 20
 LARGEST_PIECE_BYTES = 1 << 30
+_LARGEST_SPARE_TILE = 8192  # a pyramid's small levels keep the tiles of its first
 
 
 class BadFileError(Exception):
@@ -34,6 +35,14 @@ def stays_inside(name: str) -> bool:
     """Whether a path that a file names keeps to the file's folder, and so leads to no server either."""
     path = PureWindowsPath(name)  # which knows both kinds of slash
     return not path.anchor and ".." not in path.parts
+
+
+def check_tile(shape: tuple[int, int], image: Box) -> None:
+    """A tile is decoded whole, however little of it the image fills."""
+    if any(
+        side > max(_LARGEST_SPARE_TILE, 2 * whole) for side, whole in zip(shape, image.shape, strict=True)
+    ):
+        raise BadFileError("it is damaged: its tiles are far larger than its image")
 
 
 def check_piece(decoded_bytes: int) -> None:

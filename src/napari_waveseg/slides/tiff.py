@@ -62,6 +62,8 @@ def _slide(path: Path, file: tifffile.TiffFile) -> Slide:
         [TiffPlane(page, source_of(_file_of(page)), tiles, aperio) for page in pages] for pages in pyramid
     ]
     palette = tiff_metadata.palette(base) if len(planes[0]) == 1 else None
+    if palette is not None and any(len(palette) < 2 ** pages[0].aspage().bitspersample for pages in pyramid):
+        raise BadFileError("it is damaged: its palette has too few colours")
     levels = [TiffLevel(level, downsample_of(level[0].box, planes[0][0].box), palette) for level in planes]
     return Slide.from_raw(
         path,

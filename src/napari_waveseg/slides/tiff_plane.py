@@ -13,7 +13,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
 from napari_waveseg.arrays import Array, Box, ceil_div
 from napari_waveseg.slides import jpeg
-from napari_waveseg.slides.limits import BadFileError, check_piece, check_size
+from napari_waveseg.slides.limits import BadFileError, check_piece, check_size, check_tile
 from napari_waveseg.slides.source import Source
 from napari_waveseg.slides.streams import check_stream
 from napari_waveseg.slides.tiles import CACHE_BYTES, TileCache, mosaic
@@ -64,6 +64,7 @@ class TiffPlane:
             raise BadFileError("it is cut off")
         if not self._in_plain_rows:
             check_piece(self._tile_bytes)
+            check_tile(self.tile_shape, self.box)
 
     @cached_property
     def _is_colour_jpeg(self) -> bool:
