@@ -83,8 +83,7 @@ class _Planner:
 
     def _tissue_within(self, box: Box) -> Box:
         """From pixels of the mask to working pixels."""
-        left, top, width, height = cv2.boundingRect(self._tissue[box.slices].view(np.uint8))
-        return Box(left, top, left + width, top + height).shift(box.left, box.top).times(self._mask_pixel)
+        return Box.of_true(self._tissue[box.slices]).shift(box.left, box.top).times(self._mask_pixel)
 
     def _aligned(self, box: Box) -> Box:
         return box.over(self._recipe.stride).times(self._recipe.stride)

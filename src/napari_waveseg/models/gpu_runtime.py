@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from napari_waveseg.arrays import Array
-from napari_waveseg.errors import ModelError, explain
+from napari_waveseg.errors import ModelError
 from napari_waveseg.models.child_runtime import ChildRuntime
 from napari_waveseg.models.model import Model
 from napari_waveseg.models.onnx_runtime import OnnxRuntime
@@ -27,7 +27,10 @@ class GpuRuntime:
         self._cpu = OnnxRuntime(model, threads)
         self._cpu_lanes = threading.Semaphore(self._cpu.lanes)
         self._insisted, self._failed, self._lock = insisted, False, threading.RLock()
-        self._gpu = self._start() if insisted else None
+        try:
+            self._gpu = self._start() if insisted else None
+        except Exception as error:
+            raise ModelError(self._failure(error)) from error
         self.lanes = min(max(threads, 2), _MOST_LANES)
 
     @property
@@ -59,25 +62,22 @@ class GpuRuntime:
             if self._gpu is None and not self._failed:
                 try:
                     self._gpu = self._start()
-                except ModelError as error:
+                except Exception as error:
                     self._give_up(error)
             return None if self._failed else self._gpu
 
     def _start(self) -> Runtime:
-        try:
-            if "vispy" in sys.modules:  # beside a GL context, importing torch's networks can crash
-                return ChildRuntime(self._model, self._device)
-            from napari_waveseg.models.torch_runtime import TorchRuntime
+        if "vispy" in sys.modules:  # beside a GL context, importing torch's networks can crash
+            return ChildRuntime(self._model, self._device)
+        from napari_waveseg.models.torch_runtime import TorchRuntime
 
-            return TorchRuntime(self._model, self._device)
-        except Exception as error:
-            raise ModelError(self._failure(error)) from error
+        return TorchRuntime(self._model, self._device)
 
     def _give_up(self, error: Exception) -> None:
         with self._lock:
             if not self._failed:
                 self._failed = True
-                self._notify(f"{self._failure(error) if self._gpu else explain(error)} The CPU takes over.")
+                self._notify(f"{self._failure(error)} The CPU takes over.")
 
     def _failure(self, error: Exception) -> str:
         cause = str(error).partition("\n")[0].rstrip(".")

@@ -10,7 +10,7 @@ from napari_waveseg.arrays import Array
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.inputs import network_input
 from napari_waveseg.models.model import Model
-from napari_waveseg.models.onnx_session import open_session
+from napari_waveseg.models.onnx_session import are_probabilities, open_session
 from napari_waveseg.wavelet.projection import Axis
 
 _MOST_LANES = 4  # each holds a window's activations
@@ -40,17 +40,13 @@ class OnnxRuntime:
 
     def run(self, inputs: Array) -> Array:
         """The networks alone, on a batch of `network_input`."""
-        recipe = self._model.info.recipe
-        cells = [side * recipe.input_step // recipe.cell for side in inputs.shape[2:]]
         try:
             (probabilities,) = self._loaded().run(None, {"bands": inputs})
         except Exception as error:  # ONNX Runtime's errors have no base of their own
             raise ModelError(
                 f"The network of model {self._model.name} fails on this slide, or runs out of memory."
             ) from error
-        if np.shape(probabilities) != (len(inputs), len(recipe.networks), *cells) or not (
-            0 <= probabilities.min() <= probabilities.max() <= 1.001
-        ):
+        if not are_probabilities(probabilities, inputs, self._model.info.recipe):
             raise ModelError(f"The network of model {self._model.name} gives no probability for each cell.")
         return (probabilities.transpose(0, 2, 3, 1) * 255 + 0.5).astype(np.uint8, order="C")
 

@@ -2,6 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
+from napari_waveseg.arrays import Array
+from napari_waveseg.models.recipe import Recipe
+
 
 def open_session(graph: bytes, threads: int = 1) -> Any:
     import onnxruntime  # slow to import
@@ -13,3 +18,13 @@ def open_session(graph: bytes, threads: int = 1) -> Any:
     options.log_severity_level = 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+
+
+def are_probabilities(output: object, inputs: Array, recipe: Recipe) -> bool:
+    """Whether a graph has answered a batch of `network_input` with one for each member and cell."""
+    cells = [side * recipe.input_step // recipe.cell for side in inputs.shape[2:]]
+    return (
+        isinstance(output, np.ndarray)
+        and (output.dtype, output.shape) == (np.float32, (len(inputs), len(recipe.networks), *cells))
+        and bool(0 <= output.min() <= output.max() < 1.001)
+    )

@@ -8,6 +8,7 @@ import onnxruntime
 from napari_waveseg.arrays import Array, ceil_div
 from napari_waveseg.errors import ModelError
 from napari_waveseg.models.model import Model
+from napari_waveseg.models.onnx_session import are_probabilities
 
 MEMORY_BYTES = 1 << 30
 _SMALLEST_SIDE = 128
@@ -16,23 +17,18 @@ _SMALLEST_SIDE = 128
 def try_out(model: Model) -> None:
     recipe = model.info.recipe
     side = ceil_div(_SMALLEST_SIDE, recipe.stride) * recipe.stride
-    shape = (1, 4 if recipe.takes_bands else 3, *(side // recipe.input_step,) * 2)
+    inputs = np.zeros((1, 4 if recipe.takes_bands else 3, *(side // recipe.input_step,) * 2), np.float32)
     try:
-        (output,) = _run(model.graph, np.zeros(shape, np.float32))
+        (output,) = _run(model.graph, inputs)
     except Exception as error:  # ONNX Runtime's errors have no base of their own
         raise ModelError(
             f"The network of model {model.name} cannot be used: it fails on a small image, "
             f"or needs more than {MEMORY_BYTES >> 30} GB for one."
         ) from error
-    expected = (1, len(recipe.networks), *(side // recipe.cell,) * 2)
-    if not (isinstance(output, np.ndarray) and output.shape == expected and _are_probabilities(output)):
+    if not are_probabilities(output, inputs, recipe):
         raise ModelError(
             f"The network of model {model.name} cannot be used: it does not give a probability for each cell."
         )
-
-
-def _are_probabilities(output: Array) -> bool:
-    return output.dtype == np.float32 and bool((np.abs(output - 0.5) < 0.501).all())
 
 
 def _run(graph: bytes, bands: Array) -> list[object]:

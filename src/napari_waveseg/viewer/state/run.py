@@ -150,8 +150,8 @@ class Run:
         if time.monotonic() >= self._next_drawing:
             if progress.seconds_left is not None:
                 self._next_drawing = time.monotonic() + _REDRAW_SECONDS
-            self.changed.emit()  # first, or the progress bar would have the new maps drawn in this same turn
             self._desk.result.show(pyramid)
+            self.changed.emit()
 
     def _finished(self, pyramid: MapPyramid) -> None:
         self.progress = None
