@@ -23,6 +23,6 @@ export WAVESEG_HOME="$scratch/home"
 "$uv" pip install --quiet --python .venv --constraints installed.txt --requirements "$root/pyproject.toml" --extra test
 tar --extract --file dist/*.tar.gz --strip-components=1
 rm -r src
-[[ $# -gt 0 ]] || set -- tests/test_plugin.py tests/{annotations,cli,exports,slides,stored} tests/viewer/test_main_job.py
+[[ $# -gt 0 ]] || set -- tests/test_plugin.py tests/{annotations,cli,exports,slides,stored} tests/viewer/test_{main_job,threads}.py
 # Old libraries use what the new ones beside them deprecate.
 .venv/bin/pytest --quiet -W ignore::DeprecationWarning "$@"

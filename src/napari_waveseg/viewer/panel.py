@@ -1,12 +1,11 @@
 """The docked panel, which ties the desk to napari."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import napari
 from napari.qt import QtViewer
-from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
+from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
@@ -17,6 +16,7 @@ from napari_waveseg.errors import SlideError
 from napari_waveseg.slides.array import slide_from_arrays
 from napari_waveseg.viewer.camera import Camera
 from napari_waveseg.viewer.docks import Docks
+from napari_waveseg.viewer.gui_thread import gui_thread
 from napari_waveseg.viewer.keys import bind_keys
 from napari_waveseg.viewer.layers.lazy_layer import ANALYSIS_KEY
 from napari_waveseg.viewer.layers.scene import Scene
@@ -38,29 +38,13 @@ from napari_waveseg.viewer.state.desk import Desk
 PLUGIN, TITLE = "napari-waveseg", "Waveseg"
 
 
-class _Courier(QObject):
-    """Carries functions from any thread to the GUI's."""
-
-    _posted = Signal(object)
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._posted.connect(self._arrive, Qt.ConnectionType.QueuedConnection)
-
-    def post(self, function: Callable[[], object]) -> None:
-        self._posted.emit(function)
-
-    def _arrive(self, function: Callable[[], object]) -> None:
-        function()
-
-
 class Panel(QScrollArea):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(widgetResizable=True, acceptDrops=True)
         # napari's proxy would wrap each layer anew, so that none could be recognised again.
         self.viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.canvas = _canvas_of(viewer)
-        self.desk = desk = Desk(_Courier(self.canvas).post)
+        self.desk = desk = Desk(gui_thread().post)
         self.scene, self.docks = Scene(viewer, desk, self), Docks(viewer, desk, self)
         self.camera = Camera(viewer, self.scene, self.canvas)
         self.marks = Marks(desk, self.camera, self.canvas)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QCoreApplication
-from superqt.utils import ensure_main_thread
 
 from napari_waveseg.analysis.analysis import Analysis
 from napari_waveseg.arrays import Array, Box
 from napari_waveseg.slides.slide import Slide
+from napari_waveseg.viewer.gui_thread import GuiThread, gui_thread
 from napari_waveseg.viewer.layers.lazy_layer import (
     ANALYSIS_KEY,
     Image,
@@ -33,7 +33,8 @@ class SlideLayers:
         """A colour slide takes over the `spare` layer, which is much quicker than a new one."""
         self.analysis, slide = analysis, analysis.slide
         self._redraw_due = False
-        self.tiles = SlideTiles(slide, self._tiles_arrived if QCoreApplication.instance() else None)
+        arrived = partial(self._tiles_arrived, gui_thread()) if QCoreApplication.instance() else None
+        self.tiles = SlideTiles(slide, arrived)
         extent, title = Box(0, 0, slide.width, slide.height), as_name(slide.title)
         settings: dict[str, Any] = {"name": title, **Placement.physical(analysis.pixel_size).for_layer()}
         if not is_colour(slide):
@@ -63,10 +64,10 @@ class SlideLayers:
     def _channel(self, channel: int, level: int, box: Box) -> Array:
         return self.tiles.render(level, box)[..., channel]
 
-    def _tiles_arrived(self) -> None:
+    def _tiles_arrived(self, gui: GuiThread) -> None:
         if not self._redraw_due:
             self._redraw_due = True
-            ensure_main_thread(self._redraw)()
+            gui.post(self._redraw)
 
     def _redraw(self) -> None:
         self._redraw_due = False
