@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import openslide
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from napari_waveseg.annotations import mask_images
 from napari_waveseg.annotations.colours import class_colour
 from napari_waveseg.annotations.formats import read_annotations, write_annotations
 from napari_waveseg.annotations.labels import UNREADABLE, tumour_polygons
@@ -121,6 +124,10 @@ def test_outlines_follow_the_pixels_across_tiles(tmp_path, seed, share):
         (lambda pixels: pixels > 0, {"photometric": "minisblack"}),
         (lambda pixels: pixels.astype(">f4"), {"byteorder": ">"}),
         (lambda pixels: np.stack([pixels] * 3), {"planarconfig": "separate", "photometric": "rgb"}),
+        (
+            lambda pixels: np.stack([pixels] * 3),
+            {"planarconfig": "separate", "photometric": "rgb", "compression": "zlib"},
+        ),
     ],
 )
 def test_tiff_layouts(tmp_path, convert, options):
@@ -129,6 +136,14 @@ def test_tiff_layouts(tmp_path, convert, options):
     tifffile.imwrite(tmp_path / "m.tif", convert(pixels), **options)
     (region,) = read_annotations(tmp_path / "m.tif").regions
     assert region.polygon.equals(shapely.box(100, 300, 1200, 1100))
+
+
+def test_a_plain_mask_that_vanishes_while_it_is_read_is_an_error_and_no_crash(tmp_path, monkeypatch):
+    tifffile.imwrite(path := tmp_path / "m.tif", np.full((2000, 2000), 255, np.uint8))
+    cut = mask_images._cut
+    monkeypatch.setattr(mask_images, "_cut", lambda *band: (os.truncate(path, 5000), cut(*band))[1])
+    with pytest.raises(AnnotationError, match="cut off"):
+        read_annotations(path)
 
 
 def test_openslide_reads_our_mask_at_the_right_size_and_place(tmp_path):

@@ -16,7 +16,7 @@ from napari_waveseg.arrays import Array
 from napari_waveseg.slides.limits import BadFileError
 
 DECIMALS = 2  # QuPath rounds to 0.01 px, and refuses a whole file if that spoils one polygon
-LARGEST_COORDINATE = 1e9
+LARGEST_COORDINATE = 10**9
 POINT, LINE, FLAT, UNKNOWN = "point", "line", "outline without area", "shape of an unknown kind"
 
 _TURN = np.linspace(0, 2 * np.pi, 360, endpoint=False)
@@ -28,7 +28,7 @@ def ellipse(corner: Array, opposite: Array) -> Array:
 
 def check_coordinates(values: Array) -> None:
     if not (np.abs(values) <= LARGEST_COORDINATE).all():
-        raise BadFileError(f"a coordinate is not a number between ±{LARGEST_COORDINATE:,.0f}")
+        raise BadFileError(f"a coordinate is not a number between ±{LARGEST_COORDINATE:,}")
 
 
 def fill(outlines: Sequence[Sequence[Array]]) -> Array:

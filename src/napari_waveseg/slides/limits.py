@@ -45,10 +45,15 @@ def check_tile(shape: tuple[int, int], image: Box) -> None:
         raise BadFileError("it is damaged: its tiles are far larger than its image")
 
 
-def check_piece(decoded_bytes: int) -> None:
+def check_tile_count(listed: int, needed: int) -> None:
+    if listed < needed:
+        raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
+
+
+def check_piece(decoded_bytes: int, largest: int = LARGEST_PIECE_BYTES) -> None:
     """For a tile, strip or picture that can only be decoded whole."""
-    if decoded_bytes > LARGEST_PIECE_BYTES:
+    if decoded_bytes > largest:
         raise BadFileError(
-            f"it holds {decoded_bytes / 2**30:,.1f} GB of pixels in one piece, and the limit is 1 GB; "
-            "save it as a tiled TIFF"
+            f"it holds {decoded_bytes / 2**30:,.1f} GB of pixels in one piece, "
+            f"and the limit is {round(largest / 2**30, 1):g} GB; save it as a tiled TIFF"
         )

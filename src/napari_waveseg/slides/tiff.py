@@ -11,7 +11,14 @@ import tifffile
 from napari_waveseg.arrays import Box
 from napari_waveseg.slides import tiff_metadata
 from napari_waveseg.slides.level import downsample_of
-from napari_waveseg.slides.limits import MOST_CHANNELS, MOST_PLANES, BadFileError, check_piece, check_size
+from napari_waveseg.slides.limits import (
+    MOST_CHANNELS,
+    MOST_PLANES,
+    BadFileError,
+    check_piece,
+    check_size,
+    check_tile_count,
+)
 from napari_waveseg.slides.slide import Slide
 from napari_waveseg.slides.source import Source
 from napari_waveseg.slides.synthetic import SYNTHETIC_MARK
@@ -38,8 +45,7 @@ def _check_for_openslide(page: tifffile.TiffPage) -> None:
     check_piece(4 * page.tilewidth * page.tilelength)
     if max(page.databytecounts, default=0) > page.parent.filehandle.size:
         raise BadFileError("it is cut off or damaged: it lists a tile that is larger than the file")
-    if len(page.dataoffsets) < math.prod(page.chunked):
-        raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
+    check_tile_count(len(page.dataoffsets), math.prod(page.chunked))
 
 
 def _needs_stitching(file: tifffile.TiffFile) -> bool:

@@ -13,7 +13,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
 from napari_waveseg.arrays import Array, Box, ceil_div
 from napari_waveseg.slides import jpeg
-from napari_waveseg.slides.limits import BadFileError, check_piece, check_size, check_tile
+from napari_waveseg.slides.limits import BadFileError, check_piece, check_size, check_tile, check_tile_count
 from napari_waveseg.slides.source import Source
 from napari_waveseg.slides.streams import check_stream
 from napari_waveseg.slides.tiles import CACHE_BYTES, TileCache, mosaic
@@ -55,8 +55,7 @@ class TiffPlane:
         if key.compression not in tifffile.TIFF.DECOMPRESSORS or key.dtype is None or key.imagedepth > 1:
             name = getattr(key.compression, "name", key.compression)
             raise BadFileError(f"its kind of pixels cannot be decoded (TIFF compression {name})")
-        if min(len(self._offsets), len(self._counts)) < self._tiles * self._planes:
-            raise BadFileError("it is cut off or damaged: it lists fewer tiles than its size needs")
+        check_tile_count(min(len(self._offsets), len(self._counts)), self._tiles * self._planes)
         needed = (
             self._offsets[0] + key.nbytes if self._in_plain_rows else (self._offsets + self._counts).max()
         )
