@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from napari_waveseg.files import StrPath, replacing
-from napari_waveseg.home import home
+from napari_waveseg.files import StrPath
+from napari_waveseg.home import home, write_entry
 
 
 def remember(folder: Path, fingerprint: str) -> None:
@@ -54,6 +54,4 @@ def _entry(shelf: str, text: str) -> Path:
 def _note(entry: Path, text: str) -> None:
     with suppress(OSError):
         if not entry.exists():
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(entry) as scratch:
-                scratch.write_bytes(os.fsencode(text))
+            write_entry(entry, text)

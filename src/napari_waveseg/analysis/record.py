@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from napari_waveseg.analysis.shapes import FARTHEST
+from napari_waveseg.annotations.rings import LARGEST_COORDINATE
 from napari_waveseg.errors import AnalysisError, DamagedError, SettingsError
 from napari_waveseg.files import legible, write_text
 from napari_waveseg.models.card import ModelInfo
@@ -30,8 +30,8 @@ def _possible_path(text: str) -> str:
 _Path = Annotated[str, AfterValidator(_possible_path)]
 _Side = Annotated[int, Field(gt=0, le=LONGEST_SIDE)]
 _Microns = Annotated[float, Field(ge=SMALLEST_MPP, le=LARGEST_MPP)]
-_Offset = Annotated[int, Field(ge=-FARTHEST, le=FARTHEST)]
-_Place = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
+_Offset = Annotated[int, Field(ge=-LARGEST_COORDINATE, le=LARGEST_COORDINATE)]
+_Place = Annotated[float, Field(ge=-LARGEST_COORDINATE, le=LARGEST_COORDINATE)]
 _Point = tuple[_Place, _Place]
 
 

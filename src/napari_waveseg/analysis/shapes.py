@@ -10,10 +10,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from napari_waveseg.annotations.region import polygons_of
+from napari_waveseg.annotations.rings import LARGEST_COORDINATE
 from napari_waveseg.arrays import Array
 
-FARTHEST = 10**9
-"""From the slide's corner, in pixels."""
 UNPACKING_ERRORS = (
     shapely.errors.ShapelyError,
     AttributeError,
@@ -48,7 +47,7 @@ def unpacked(*stored: Packed) -> list[list[shapely.Polygon]]:
     if not polygons:
         return [[] for _ in stored]
     points = np.frombuffer(b"".join(b64decode(each["points"]) for each in stored), "<f8").reshape(-1, 2)
-    if not (np.abs(points) <= FARTHEST).all():
+    if not (np.abs(points) <= LARGEST_COORDINATE).all():
         raise ValueError("a point lies nowhere")
     sizes = [count for each in stored for count in each["rings"]]
     rings = np.asarray(shapely.linearrings(points, indices=_owners(sizes, len(points))))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from napari_waveseg.errors import ExportError
 from napari_waveseg.files import files_of, replacing
-from napari_waveseg.home import home
+from napari_waveseg.home import home, write_entry
 
 _UNRECORDED: dict[Path, str] = {}
 """The entries that the data folder could not take, so that this program at least knows its own files."""
@@ -71,8 +71,6 @@ def _record(path: Path, owner: str) -> None:
     """Without the ledger an export still succeeds; replacing it later then needs asking."""
     entry = _entry(path)
     try:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(entry) as scratch:
-            scratch.write_bytes(os.fsencode(owner))
+        write_entry(entry, owner)
     except OSError:
         _UNRECORDED[entry] = owner
