@@ -19,7 +19,7 @@ from napari_waveseg.training.sampling import Patch
 
 SIDE = 128
 SHARES = {"glas": 0.27, "ebhi": 0.3, "lung": 0.1, "colour": 0.14, "grey": 0.15, "synthetic": 0.04}
-ODDS = {"ink": 0.22, "bubble": 0.19, "fold": 0.43, "blur": 0.12, "dust": 0.04}
+ODDS = {"ink": 0.32, "bubble": 0.19, "fold": 0.38, "blur": 0.07, "dust": 0.04}
 STAINS = np.array([(0.65, 0.7, 0.29), (0.1, 0.95, 0.28), (0.3, -0.3, 0.9)]).T
 """The optical densities of haematoxylin, eosin and what is left, as columns."""
 DENSITY = -np.log(np.arange(1, 257, dtype=np.float32) / 256)
@@ -69,12 +69,14 @@ class Examples:
         return self._noisy(pixels), target, target | ~_squares_near(touched, DOUBT_UM)
 
     def _scene(self) -> Array:
-        random, pixels = self.random, self._tissue()
-        if random.random() < 0.3:
-            pixels = self._beside_other_tissue(pixels)
+        random, source = self.random, self._source()
+        pixels = self._crop(source)
+        if random.random() < 0.22:
+            pixels = self._beside_other_tissue(pixels, source)
+        pixels = self._dyed(pixels, source)
         if random.random() < 0.3:
             pixels = self._with_dense_epithelium(pixels)
-        if random.random() < 0.25:
+        if random.random() < 0.3:
             field = cv2.resize(random.standard_normal((3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
             empty = field > random.uniform(-1, 0.7)
             pixels = self._lined(pixels, empty) if random.random() < 0.55 else pixels
@@ -90,11 +92,12 @@ class Examples:
             pixels = cv2.GaussianBlur(pixels, (3, 3), random.uniform(0.3, 0.62))
         return pixels
 
+    def _source(self) -> str:
+        return str(self.random.choice(list(SHARES), p=list(SHARES.values())))
+
     def _tissue(self) -> Array:
-        random = self.random
-        source = random.choice(list(SHARES), p=list(SHARES.values()))
-        pixels = self._crop(source)
-        return self._dyed(pixels) if source == "grey" and random.random() < 0.8 else pixels
+        source = self._source()
+        return self._dyed(self._crop(source), source)
 
     def _crop(self, source: str) -> Array:
         random = self.random
@@ -105,10 +108,12 @@ class Examples:
         image = cv2.flip(image, int(random.integers(-1, 2)))
         return cv2.transpose(image) if random.random() < 0.5 else image
 
-    def _dyed(self, grey: Array) -> Array:
-        """With a colour between haematoxylin's and eosin's."""
+    def _dyed(self, pixels: Array, source: str) -> Array:
+        """Most grey tissue gets a colour between haematoxylin's and eosin's."""
+        if source != "grey" or self.random.random() < 0.2:
+            return pixels
         density = np.array([self.random.uniform(0.5, 1.1), 1.25, self.random.uniform(0.55, 0.95)])
-        return cv2.LUT(grey, (255 * np.linspace(0, 1, 256)[:, None] ** density).astype(np.uint8)[None])
+        return cv2.LUT(pixels, (255 * np.linspace(0, 1, 256)[:, None] ** density).astype(np.uint8)[None])
 
     def _with_dense_epithelium(self, pixels: Array) -> Array:
         """Dark glands in pale stroma are what is most easily taken for a fold or for ink."""
@@ -119,18 +124,17 @@ class Examples:
         passed = 1 - random.uniform(0.15, 0.5) * random.uniform((0.8, 0.6, 0.4), (1, 1, 0.9))
         return cv2.blendLinear(pixels, cv2.transform(pixels, np.diag(passed)), 1 - dense, dense)
 
-    def _beside_other_tissue(self, pixels: Array) -> Array:
-        """An abrupt change of tissue or stain, as at a scanner's seam, hides nothing."""
+    def _beside_other_tissue(self, pixels: Array, source: str) -> Array:
+        """An abrupt change, as at a scanner's seam, hides nothing. Another lab's colours would be ink."""
         random, other = self.random, np.zeros((SIDE, SIDE), np.uint8)
         for _ in range(random.integers(1, 3)):
             if random.random() < 0.6:
-                rows, columns = (slice(*sorted(random.integers(-SIDE, 2 * SIDE, 2).clip(0))) for _ in "yx")
-                other[rows, columns] = 1
+                other[self._rectangle()] = 1
                 other[:, random.integers(SIDE) :] ^= 1
             else:
                 field = cv2.resize(random.standard_normal((3, 3)), other.shape, interpolation=cv2.INTER_CUBIC)
                 other = (field > random.uniform(-0.3, 0.5)).view(np.uint8)
-            pixels = cv2.copyTo(self._tissue(), other, pixels.copy())
+            pixels = cv2.copyTo(self._crop(source), other, pixels.copy())
         return pixels
 
     def _lined(self, pixels: Array, empty: Array) -> Array:
@@ -143,7 +147,11 @@ class Examples:
         cells, contrast = self._tissue(), random.uniform(0.4, 0.9)
         shift = colour - contrast * np.array(cv2.mean(cells)[:3])
         cells = cv2.transform(cells, np.column_stack([np.eye(3) * contrast, shift]))
-        return cv2.blendLinear(pixels, cells, 1 - lining, lining)
+        pixels = cv2.blendLinear(pixels, cells, 1 - lining, lining)
+        if random.random() < 0.4:  # keratin darkens it towards the surface
+            shade = 1 - random.uniform(0.2, 0.6) * np.exp(-depth.clip(0) / random.uniform(15, 45))
+            pixels = (pixels * shade[..., None] ** np.array([0.8, 1.3, 0.9])).astype(np.uint8)
+        return pixels
 
     def _with_other_stains(self, pixels: Array) -> Array:
         """Haematoxylin and eosin each get a hue and a strength of their own."""
@@ -155,7 +163,13 @@ class Examples:
 
     def _glass_or_mucus(self) -> Array:
         stain = self.random.uniform((0.1, 0.8, 0.2), (0.6, 1, 0.6)) * self.random.choice((0, 0, 25, 70))
-        return np.tile((self.random.uniform(215, 255) - stain).astype(np.uint8), (SIDE, SIDE, 1))
+        pixels = np.tile((self.random.uniform(215, 255) - stain).astype(np.uint8), (SIDE, SIDE, 1))
+        if not stain.any() and self.random.random() < 0.5:  # a scanner leaves what it skipped white
+            pixels[self._rectangle()] = 255
+        return pixels
+
+    def _rectangle(self) -> tuple[slice, ...]:
+        return tuple(slice(*sorted(self.random.integers(-SIDE, 2 * SIDE, 2).clip(0))) for _ in "yx")
 
     def _noisy(self, pixels: Array) -> Array:
         if self.random.random() < 0.5:

@@ -1,4 +1,4 @@
-"""Trains the artefact screen on artefacts drawn over real tissue: about twenty minutes on one core.
+"""Trains the artefact screen on artefacts drawn over real tissue: about an hour on one core.
 
 python scripts/train_screen.py DATA --without VALIDATION.csv...
 """
@@ -23,9 +23,9 @@ from napari_waveseg.training.precision import mixed_precision
 
 FRESH, REPLAYED, KEPT = 10, 14, 4000
 """Examples drawn for a step, those that it takes from earlier steps, and how many are kept for that."""
-WIDTH = 48
+WIDTH = 64
 CLEAN_WEIGHT = 2.0
-STAGES = ((24000, 6e-3), (4000, 1.5e-3), (5000, 1.5e-3))
+STAGES = ((33000, 6e-3), (30000, 4e-3), (16000, 2e-3))
 """The steps of each, and its highest learning rate."""
 INPUT_SCALE = 1 / 64
 
@@ -41,7 +41,7 @@ class Screen(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Sequential(
-            layer(4, 32, 6, stride=4, padding=1), layer(32, 32, 1), layer(32, WIDTH, 4, stride=2, padding=1)
+            layer(4, 48, 6, stride=4, padding=1), layer(48, 48, 1), layer(48, WIDTH, 4, stride=2, padding=1)
         )
         self.context = nn.ModuleList(
             layer(WIDTH, WIDTH, 3, padding=step, dilation=step) for step in (1, 1, 2, 1)

@@ -141,6 +141,21 @@ def test_most_of_each_kind_is_found_and_distant_tissue_is_spared(kind, least, ti
     assert np.mean(caught) > least and np.mean(spared) == 1
 
 
+@pytest.mark.parametrize("pen", [(178, 34, 34), (0, 0, 128), (0, 110, 60), (0, 0, 0)])
+def test_a_half_transparent_pen_stroke_is_found_along_its_length(pen, tissue):
+    pixels = reduced(tissue)
+    pixels[160:208] = pixels[160:208] * 0.45 + np.multiply(pen, 0.55)
+
+    assert find_artefacts(pixels)[20:26].mean() > 0.9
+
+
+def test_the_edge_of_what_a_scanner_skipped_is_no_artefact(tissue):
+    pixels = reduced(tissue)
+    pixels[:128], pixels[:104, 96:] = (236, 232, 236), 255
+
+    assert not find_artefacts(pixels).any()
+
+
 def test_real_tumour_from_a_dark_soft_scanner_is_readable(real_data):
     paths = sorted((real_data / "textures" / "colour").glob("tumor_*.jpg"))[:16]
     tiles = [cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in paths]

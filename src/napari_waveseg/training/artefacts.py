@@ -10,7 +10,7 @@ import numpy as np
 from napari_waveseg.arrays import Array
 
 _PEN_HUES = (0.33, 0.42, 0.5, 0.6, 0.66, 0.0)  # greens, blues and red
-_LENS_UM = 60  # even a clear bubble distorts the tissue this far within its rim
+_LENS_UM = 80  # even a clear bubble distorts the tissue this far within its rim
 
 
 @dataclass(frozen=True)
