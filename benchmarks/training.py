@@ -22,6 +22,8 @@ from napari_waveseg.training.cohort import Cohort
 from napari_waveseg.training.loop import Limits, Trainer
 from napari_waveseg.training.sampling import Sampler
 
+ROUNDS = 2
+
 
 def make_cohort(folder):
     folder.mkdir(parents=True, exist_ok=True)
@@ -36,35 +38,36 @@ def make_cohort(folder):
     return Cohort.read([folder])
 
 
-def seconds(trainer, batches, steps):
+def seconds(trainer, lanes, batches, steps):
     """By the clock, and of processor time."""
     start = np.array([time.perf_counter(), time.process_time()])
     for batch in islice(batches, steps):
-        trainer.learn(batch)
+        trainer.learn(batch, lanes)
+    lanes.finish()
     return np.array([time.perf_counter(), time.process_time()]) - start
 
 
-def main(folder, steps=30):
+def main(folder, steps=300):
     recipe = RECIPES["wavelet"]
-    # Whole rounds of patch sizes and members' turns, alternately, so that both sides do the same work.
+    # Whole cycles of patch sizes and members' turns, alternately, so that both sides do the same work.
     sizes = len(recipe.schedule.patches)
-    length = sizes * len(recipe.schedule.turns)
-    rounds = max(1, int(steps) // length)
+    cycle_length = sizes * len(recipe.schedule.turns)
+    length = cycle_length * max(1, int(steps) // ROUNDS // cycle_length)
     trainer = Trainer(Ensemble(recipe), best_device(), None, "", Limits())
     with closing(Sampler(make_cohort(Path(folder)).groups, [1], recipe.mpp)) as sampler:
         batches = Batches(sampler, recipe, seed=0)
         in_memory = cycle([batches[step] for step in range(sizes)])
-        seconds(trainer, in_memory, 2 * sizes)
         fed = sampled = np.zeros(2)
-        with closing(trainer.feed(batches)) as lazily:
-            seconds(trainer, lazily, sizes)
-            for _ in range(rounds):
-                sampled = sampled + seconds(trainer, lazily, length)
-                fed = fed + seconds(trainer, in_memory, length)
+        with trainer.lanes() as lanes:
+            seconds(trainer, lanes, in_memory, 2 * sizes)
+            for _ in range(ROUNDS):
+                with closing(trainer.feed(batches)) as lazily:  # anew, so that no batch is made off the clock
+                    sampled = sampled + seconds(trainer, lanes, lazily, length)
+                fed = fed + seconds(trainer, lanes, in_memory, length)
     by_clock, by_processor = fed / sampled
     note = f"{by_clock:.0%} of the rate from memory; {by_processor:.0%} in processor time"
-    emit("Training from slides", rounds * length / sampled[0], "steps/s", note)
-    emit("Training from memory", rounds * length / fed[0], "steps/s")
+    emit("Training from slides", ROUNDS * length / sampled[0], "steps/s", note)
+    emit("Training from memory", ROUNDS * length / fed[0], "steps/s")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The batch for each training step."""
 
+from collections import deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from napari_waveseg.training.sampling import Sampler
 
 Batch = tuple[Array, Array]
 """The networks' input, and each cell's shares of tumour and of labelled area."""
+_AHEAD = 4  # batches; steps take unequal times
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Batches:
             return
         with ThreadPoolExecutor(1, "waveseg-batches") as pool:
             requests = (pool.submit(self.__getitem__, step) for step in count(first))
-            (coming,) = islice(requests, 1)
+            coming = deque(islice(requests, _AHEAD))
             for request in requests:
-                yield coming.result()
-                coming = request
+                coming.append(request)
+                yield coming.popleft().result()

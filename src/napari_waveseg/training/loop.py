@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from napari_waveseg.files import replacing
 from napari_waveseg.models.networks import Ensemble
 from napari_waveseg.models.runtimes import cores
 from napari_waveseg.training.batches import Batch, Batches
+from napari_waveseg.training.lanes import Lanes
 from napari_waveseg.training.objectives import member_loss
 from napari_waveseg.training.optimisers import Optimisers
 from napari_waveseg.training.precision import keep_depthwise_in_float32, mixed_precision
@@ -78,6 +80,7 @@ class Trainer:
         self._schedule, self._limits = network.recipe.schedule, limits
         self._device, self._checkpoint, self._job = device, checkpoint, job
         self._optimisers = [Optimisers(member, self._schedule.optimiser) for member in network.members]
+        self._turns = self._schedule.turns or (tuple(range(len(network.members))),)
         self._state = _State()
         if device == "cpu":
             keep_depthwise_in_float32(network)
@@ -99,17 +102,20 @@ class Trainer:
 
     def run(self, batches: Batches, validation: Sequence[Batch], watcher: Watcher) -> None:
         state, saved = self._state, time.monotonic()
-        with closing(self.feed(batches)) as coming:
+        with closing(self.feed(batches)) as coming, self.lanes() as lanes:
             while self.share < 1 and not self._out_of_patience():
                 started = time.monotonic()
-                state.losses += self.learn(next(coming))
+                self.learn(next(coming), lanes)
                 if self.share * _CHECKS >= len(state.checks) + 1:
+                    state.losses += lanes.finish()
                     watcher.on_check(self._check(validation))
                 state.seconds += time.monotonic() - started
                 if time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                    state.losses += lanes.finish()
                     self._save()
                     saved = time.monotonic()
                 watcher.on_step(self.share)
+            state.losses += lanes.finish()
         self._save()
         if self._out_of_patience() and state.best:
             watcher.say(f"Stopped early at step {self.step}; taking the weights that validated best.")
@@ -119,20 +125,24 @@ class Trainer:
     def feed(self, batches: Batches) -> Generator[Batch, None, None]:
         return batches.ahead(self.step, 0 if self._device == "cpu" else min(cores() - 1, 12))
 
-    def learn(self, batch: Batch) -> list[float]:
-        """One step: updates the members whose turn it is, and returns their losses."""
+    def lanes(self) -> Lanes:
+        return Lanes(max(map(len, self._turns)) if self._device == "cpu" else 1)
+
+    def learn(self, batch: Batch, lanes: Lanes) -> None:
+        """One step: starts the updates of the members whose turn it is."""
         inputs, labels = self._on_device(batch)
         share = self.share + 0.5 / self._schedule.steps
         rate = self._schedule.learning_rate * min(1.0, share / 0.03) * math.cos(share * math.pi / 2) ** 2
-        turns = self._schedule.turns or (tuple(range(len(self._optimisers))),)
-        self.network.train()
-        losses = []
-        for index in turns[self.step % len(turns)]:
-            if (loss := self._loss(index, inputs, labels)) is not None:
-                self._optimisers[index].step(loss, rate)
-                losses.append(loss.item())
+        for index in self._turns[self.step % len(self._turns)]:
+            lanes.start(index, partial(self._update, index, inputs, labels, rate))
         self._state.step += 1
-        return losses
+
+    def _update(self, index: int, inputs: Tensor, labels: Tensor, rate: float) -> float | None:
+        self.network.members[index].train()
+        if (loss := self._loss(index, inputs, labels)) is None:
+            return None
+        self._optimisers[index].step(loss, rate)
+        return loss.item()
 
     def _loss(self, index: int, inputs: Tensor, labels: Tensor) -> Tensor | None:
         with mixed_precision(self._device):
