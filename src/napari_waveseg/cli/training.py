@@ -97,7 +97,7 @@ def train(
 
         if base:
             check_replaceable(out, overwrite=overwrite, inputs=[Path(start or "")])
-            chosen = chosen.changed(learning_rate=fine_tune.LEARNING_RATE)
+            chosen = chosen.changed(**fine_tune.SCHEDULE)
             minutes = minutes or (None if steps else fine_tune.MINUTES)
         cohort = Cohort.read(manifests, options.numbers(shares, "--shares"), mpp)
         data = f"Trained on {', '.join(cohort.names)}."

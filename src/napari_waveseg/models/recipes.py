@@ -47,7 +47,7 @@ RECIPES = {
         _spatial("low-resolution", 1024, shrink=2),
         # For images of about 1 µm/px and 300 px a side. The FCN draws the outlines, so it gets most steps.
         _lung("lung", 1, 32, mpp=1.0, cell=4, stride=16, window=512, halo=64).changed(
-            steps=4500,
+            steps=10000,
             patches=((128, 12),),
             turns=((0, 1), (0,), (0,), (0,), (0,)),
             optimiser="muon",

@@ -10,16 +10,18 @@ from napari_waveseg.errors import ManifestError
 from napari_waveseg.exports.guard import check_replaceable
 from napari_waveseg.measure.reference import Reference
 from napari_waveseg.measure.scores import within
+from napari_waveseg.measure.vote import vote
 from napari_waveseg.models.card import Card
 from napari_waveseg.models.model import Model
 from napari_waveseg.training.cohort import Cohort, Groups, all_slides
-from napari_waveseg.training.lesson import Lesson, sample_slides, with_fitted_fusions
+from napari_waveseg.training.lesson import Lesson, rules_of, sample_slides
 from napari_waveseg.training.sampling import LabelledSlide
 from napari_waveseg.training.split import validation_patients
 from napari_waveseg.training.train import checkpoint_of, save
 
 MINUTES = 5.0
-LEARNING_RATE = 1e-3
+SCHEDULE = {"learning_rate": 1e-3, "turns": ()}
+"""All members learn on every step: on new tissue their vote is worth more than any one of them."""
 _HELD_SHARE = 0.25
 _MOST_TO_FIT = 24
 
@@ -51,7 +53,8 @@ def fine_tune(lesson: Lesson, cohort: Cohort, out: Path, overwrite: bool = False
     taught, held = all_slides(learning), all_slides(validation)
     some = [taught[index] for index in np.random.default_rng(lesson.seed).permutation(len(taught))]
     fitting = dict.fromkeys([max(taught, key=lambda slide: slide.areas[1]), *some[:_MOST_TO_FIT]])
-    model = with_fitted_fusions(model, sample_slides(list(fitting), model, lesson.device))
+    samples = sample_slides(list(fitting), model, lesson.device)
+    model = model.updated(fusions=tuple(vote(samples, rule) for rule in rules_of(model)))
     before, after = (
         sample_slides(held, one, lesson.device).score(one.info.fusion()).dice for one in (old, model)
     )

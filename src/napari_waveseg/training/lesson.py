@@ -111,8 +111,12 @@ def sample_slides(slides: Sequence[LabelledSlide], model: Model, device: str = "
     )
 
 
+def rules_of(model: Model) -> list[str]:
+    """Its default comes first."""
+    return list(dict.fromkeys([model.info.fusion().rule, *model.info.recipe.rules]))
+
+
 def with_fitted_fusions(model: Model, samples: Samples) -> Model:
-    rules = dict.fromkeys([model.info.fusion().rule, *model.info.recipe.rules])
     return model.updated(
-        fusions=tuple(fit_fusion(samples, model.info.fusion(rule), centred=True) for rule in rules)
+        fusions=tuple(fit_fusion(samples, model.info.fusion(rule), centred=True) for rule in rules_of(model))
     )
