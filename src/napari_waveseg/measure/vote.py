@@ -10,7 +10,7 @@ from napari_waveseg.measure.search import PAPER_GRID
 from napari_waveseg.wavelet.fusion import Fusion
 from napari_waveseg.wavelet.rules import RULES
 
-_MAJORITY = 0.42  # the best threshold for Dice is half of that Dice (Lipton et al., arXiv:1402.1892)
+_MAJORITY = 0.42  # for calibrated probabilities, the best threshold is half of the Dice reached
 _DOUBT = 0.02  # keeps the odds of a perfect or a useless member finite
 
 
