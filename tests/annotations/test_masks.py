@@ -138,6 +138,16 @@ def test_tiff_layouts(tmp_path, convert, options):
     assert region.polygon.equals(shapely.box(100, 300, 1200, 1100))
 
 
+def test_a_mask_with_more_tiles_than_its_size_needs_is_refused(tmp_path):
+    pixels = np.zeros((64, 64), np.uint8)
+    pixels[:, :16] = 255
+    tifffile.imwrite(path := tmp_path / "m.tif", pixels, tile=(16, 16), compression="zlib", metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages.first.tags["ImageWidth"].overwrite(48)
+    with pytest.raises(AnnotationError, match="does not list the tiles"):
+        read_annotations(path)
+
+
 def test_a_plain_mask_that_vanishes_while_it_is_read_is_an_error_and_no_crash(tmp_path, monkeypatch):
     tifffile.imwrite(path := tmp_path / "m.tif", np.full((2000, 2000), 255, np.uint8))
     cut = mask_images._cut

@@ -83,7 +83,7 @@ ANNOTATIONS = {
     "label.xml": (asap('waveseg.label="[1]"'), "noted in it is damaged"),
     "encoding.xml": (text('<?xml version="1.0" encoding="x"?><Annotations/>'), "not UTF-8"),
     "towering.mask.tif": (towering_tiles, "far larger than its image"),
-    "tiles.mask.tif": (mask_short_of_tiles, "fewer tiles"),
+    "tiles.mask.tif": (mask_short_of_tiles, "does not list the tiles"),
 }
 SLIDES = {
     "blosc.zarr": (absurd.zarr({"compressor": {"id": "blosc"}}, blosc_past_its_end), None),

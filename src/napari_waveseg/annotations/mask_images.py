@@ -14,7 +14,7 @@ from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from napari_waveseg.arrays import Array, Box, ceil_div
 from napari_waveseg.slides import tiff_file
-from napari_waveseg.slides.limits import BadFileError, check_piece, check_size, check_tile, check_tile_count
+from napari_waveseg.slides.limits import BadFileError, check_piece, check_size, check_tile
 from napari_waveseg.slides.streams import check_stream
 
 _LARGEST_PIECE_BYTES = int(1.3 * 2**30)  # more than a slide's, so that an average slide's mask fits as a PNG
@@ -71,7 +71,8 @@ def _from_tiff(file: tifffile.TiffFile) -> MaskImage:
     check_size(whole := Box(0, 0, page.imagewidth, page.imagelength), page.samplesperpixel)
     if file.series[0].size != page.size or page.imagedepth > 1:
         raise BadFileError("it is a stack of images, and a mask is one image with a value for each class")
-    check_tile_count(min(len(page.dataoffsets), len(page.databytecounts)), math.prod(page.chunked))
+    if not len(page.dataoffsets) == len(page.databytecounts) == math.prod(page.chunked):
+        raise BadFileError("it is damaged: it does not list the tiles that its size needs")
     if max(map(operator.add, page.dataoffsets, page.databytecounts)) > file.filehandle.size:
         raise BadFileError("it is cut off")
     check_tile((page.tilelength, page.tilewidth), whole)
@@ -110,10 +111,10 @@ def _from_planes(page: tifffile.TiffPage, whole: Box) -> Tiles:
 
 
 def _from_strips(page: tifffile.TiffPage, whole: Box) -> Tiles:
-    _require_room(page.nbytes // math.prod(page.chunked))
+    _require_room(page.nbytes // len(page.dataoffsets))
     strips: list[Array] = []
     top = bottom = 0
-    for index in range(math.prod(page.chunked)):
+    for index in range(len(page.dataoffsets)):
         rows = min(page.rowsperstrip, whole.height - bottom)
         strip = _decode(page, _stored(page, index), index)[:rows]
         strips.append(np.broadcast_to(strip, (rows, whole.width, strip.shape[2])))
@@ -128,7 +129,7 @@ def _from_tiles(page: tifffile.TiffPage, whole: Box) -> Tiles:
     height, width = page.tilelength, page.tilewidth
     _require_room(height * width * page.nbytes // (whole.width * whole.height))
     plain: dict[bytes, Array] = {}  # most tiles hold one value, and so the same bytes
-    for index in range(math.prod(page.chunked)):
+    for index in range(len(page.dataoffsets)):
         row, column = divmod(index, ceil_div(whole.width, width))
         tile = Box(column * width, row * height, (column + 1) * width, (row + 1) * height).clip(whole)
         data = _stored(page, index)
